@@ -1,0 +1,51 @@
+# Everything that builds, tests and lints Kilter. `make` installs it into .toolchain/.
+name: kilter
+channels:
+  - conda-forge
+dependencies:
+  # Compilers and build tools
+  - gxx_linux-64=14.4.0
+  - sysroot_linux-64=2.28
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  - mold=2.40.4
+  - scikit-build-core=1.1.1
+  # Linters
+  - clang-tools=22.1.0
+  - clang-format=22.1.0
+  - ruff=0.16.9
+  - mypy=2.3.0
+  # C++ libraries
+  - cli11=2.7.2
+  - fast_float=8.1.0
+  - fmt=12.2.0
+  - gtest=1.18.0
+  - libarrow=25.0.0=*cpu
+  - libhwy=1.4.0
+  - libonnx=1.22.0
+  - libparquet=25.0.0=*cpu
+  - libprotobuf=7.35.1
+  - libutf8proc=2.11.3
+  - libzip=1.12.1
+  - nanobind=2.12.0
+  - nlohmann_json=3.12.0
+  - onnxruntime-cpp=1.24.2=*cpu # for its C header
+  - openssl=3.6.5
+  # Python and what the tests import
+  - python=3.11.17
+  - numpy=2.4.6
+  - onnx=1.22.0
+  - pandas=3.0.6
+  - pip=26.2.1
+  - pyarrow-core=25.0.0
+  - pytest=9.1.1
+  - scikit-learn=1.9.1
+  - scipy=1.17.1
+  # Runtimes and converters to compare with, from their makers' wheels
+  - pip:
+      - flatbuffers==25.12.19
+      - lightgbm==4.7.0
+      - onnxmltools==1.16.0
+      - onnxruntime==1.32.0
+      - skl2onnx==1.20.0

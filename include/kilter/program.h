@@ -1,0 +1,80 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kilter/error.h"
+#include "kilter/forest.h"
+#include "kilter/value.h"
+
+namespace kilter {
+
+std::string_view version();
+
+// The widest instruction set that the kernels use on this processor: "AVX2".
+std::string instruction_set();
+
+struct CompileOptions {
+  // 0: reference operators. 1: folding, clean-up and fast kernels. 2: fusion. 3: also rewrites that
+  // change rounding. No level lowers precision or moves a tree's decision.
+  int level = 3;
+  std::string device = "cpu";
+};
+
+// A compiled ONNX model. It is immutable; copies are cheap and may be shared between threads.
+class Program {
+ public:
+  static Program from_file(const std::filesystem::path& path, const CompileOptions& options = {});
+  static Program from_bytes(std::string_view bytes, const CompileOptions& options = {});
+
+  const Signature& signature() const;
+
+  // The kernels that a call runs, in order.
+  std::vector<std::string> kernel_names() const;
+
+ private:
+  friend class Session;
+  struct Impl;
+  explicit Program(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+// The memory and threads that run a Program. Use one for each calling thread.
+class Session {
+ public:
+  // `threads` counts the caller; 0 means one for each available core.
+  explicit Session(Program program, int threads = 1);
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  // Inputs go in the signature's order. The outputs are valid until the next call, and while the
+  // inputs are. A call with recently seen shapes allocates nothing.
+  std::span<const Value> run(std::span<const Tensor> inputs);
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+// What can be learnt of a model without compiling it, so also of one that the engine cannot run.
+struct Outline {
+  Signature signature;
+  // The trees that read the model's only input, with features numbered as its columns.
+  std::shared_ptr<const Forest> forest;
+  // Whether the model has trees at all: they may read a value computed from the input.
+  bool has_trees = false;
+  // Whether the graph casts a float64 input to float32 before those trees.
+  bool narrows_input = false;
+  // The label of each class, if a classifier names them.
+  Tensor classes;
+};
+
+Outline read_outline(const std::filesystem::path& path);
+
+}  // namespace kilter

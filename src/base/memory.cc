@@ -1,0 +1,22 @@
+#include "base/memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace kilter {
+
+void* allocate_aligned(size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  const size_t alignment = bytes >= kHugePage / 4 ? kHugePage : kCacheLine;
+  const size_t size = round_up(std::max<size_t>(bytes, 1), alignment);
+  void* block = size < bytes ? nullptr : std::aligned_alloc(alignment, size);
+  if (block == nullptr) fail("out of memory: cannot allocate {} bytes", bytes);
+  // Only a hint: scattered reads of a large table would otherwise miss the TLB.
+  if (alignment == kHugePage) madvise(block, size, MADV_HUGEPAGE);
+  return block;
+}
+
+}  // namespace kilter

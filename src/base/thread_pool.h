@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <thread>
+#include <vector>
+
+#include "base/memory.h"
+
+namespace kilter {
+
+// The cores that this process may use, within its affinity and its cgroup's quota.
+int available_cores();
+
+// Threads that help one caller. They spin briefly between jobs, then sleep.
+class ThreadPool {
+ public:
+  // `threads` counts the caller.
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  size_t size() const { return helpers_.size() + 1; }
+
+  // Calls task(index, thread) for each index below `count`. The task must not throw.
+  template <class Task>
+  void for_each(size_t count, const Task& task) {
+    if (count <= 1 || helpers_.empty()) {
+      for (size_t index = 0; index < count; ++index) task(index, size_t{0});
+      return;
+    }
+    share(count, &task, [](const void* erased, size_t index, size_t thread) {
+      (*static_cast<const Task*>(erased))(index, thread);
+    });
+  }
+
+ private:
+  using Invoke = void (*)(const void* task, size_t index, size_t thread);
+
+  void share(size_t count, const void* task, Invoke invoke);
+  void take_tasks(size_t thread);
+  void serve(size_t thread);
+  void stop();
+
+  std::vector<std::thread> helpers_;
+  const void* task_ = nullptr;
+  Invoke invoke_ = nullptr;
+  size_t count_ = 0;
+  bool stopping_ = false;
+  std::atomic<uint32_t> job_{0};
+  std::atomic<uint32_t> busy_helpers_{0};
+  std::atomic<size_t> next_index_{0};
+};
+
+}  // namespace kilter

@@ -1,0 +1,117 @@
+"""Installs environment.yml into a folder, without root.
+
+Runs on the system's python3, so it uses the standard library only and stays valid for 3.8.
+"""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import hashlib
+import importlib
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CHANNEL = "conda-forge"
+RATTLER = "py-rattler==0.30.0"
+ENVIRONMENT = Path(__file__).resolve().parent.parent / "environment.yml"
+STAMP = ".kilter-environment"
+
+
+def read_specs(text: str) -> tuple[list[str], list[str]]:
+    """The conda specs and the pip requirements of an environment file."""
+    conda: list[str] = []
+    wheels: list[str] = []
+    for line in text.partition("\ndependencies:")[2].splitlines():
+        item = line.partition("#")[0].strip()
+        if item.startswith("- ") and item != "- pip:":
+            (conda if line.startswith("  - ") else wheels).append(item[2:])
+    return conda, wheels
+
+
+def install_with_tool(tool: str, prefix: Path, specs: list[str]) -> None:
+    verb = "install" if (prefix / "conda-meta").is_dir() else "create"
+    channels = ["--override-channels", "--channel", CHANNEL]
+    subprocess.run([tool, verb, "--yes", "--quiet", "--prefix", prefix, *channels, *specs], check=True)
+
+
+def fetch_rattler(folder: Path) -> bool:
+    """Puts py-rattler in `folder`, with the system's pip or else a virtual environment's."""
+    install = ["-m", "pip", "install", "--quiet", "--only-binary=:all:", "--target", str(folder), RATTLER]
+    venv = folder / "venv"
+    attempts = [
+        [[sys.executable, *install]],
+        [[sys.executable, "-m", "venv", str(venv)], [str(venv / "bin" / "python"), *install]],
+    ]
+    return any(
+        all(subprocess.run(step, capture_output=True, check=False).returncode == 0 for step in steps)
+        for steps in attempts
+    )
+
+
+def install_with_rattler(prefix: Path, specs: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        if not fetch_rattler(Path(folder)):
+            sys.exit("error: install micromamba, mamba or conda, or give python3 a working pip")
+        # A child process, so that the extension module is unloaded before its folder goes.
+        subprocess.run(
+            [sys.executable, __file__, str(prefix), "--rattler-specs", *specs],
+            env={**os.environ, "PYTHONPATH": folder},
+            check=True,
+        )
+
+
+async def solve_and_link(prefix: Path, specs: list[str]) -> None:
+    rattler = importlib.import_module("rattler")
+    records = await rattler.solve([CHANNEL], specs, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+
+
+def provision(prefix: Path) -> None:
+    text = ENVIRONMENT.read_text(encoding="utf-8")
+    conda, wheels = read_specs(text)
+    # The prefix is part of the stamp because installed packages hold its absolute path.
+    wanted = f"{prefix}\n{hashlib.sha256(repr((conda, wheels)).encode()).hexdigest()}\n"
+    stamp = prefix / STAMP
+    found = stamp.read_text(encoding="utf-8") if stamp.is_file() else ""
+    if found == wanted:
+        return
+    if found and not found.startswith(f"{prefix}\n"):
+        shutil.rmtree(prefix)
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        sys.exit("error: the pinned toolchain is for Linux on x86-64")
+
+    tool = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    print(f"Installing the toolchain into {prefix.name}/ with {Path(tool or 'py-rattler').name}", flush=True)
+    if tool:
+        install_with_tool(tool, prefix, conda)
+    else:
+        install_with_rattler(prefix, conda)
+    # Every dependency of the wheels is pinned in the same file.
+    pip = [str(prefix / "bin" / "python"), "-s", "-m", "pip", "install", "--root-user-action=ignore"]
+    subprocess.run([*pip, "--quiet", "--no-deps", "--only-binary=:all:", *wheels], check=True)
+    stamp.write_text(wanted, encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefix", type=Path)
+    parser.add_argument("--rattler-specs", nargs="+", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    prefix = arguments.prefix.resolve()
+    if arguments.rattler_specs:
+        asyncio.run(solve_and_link(prefix, arguments.rattler_specs))
+        return
+    try:
+        provision(prefix)
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"error: {Path(error.cmd[0]).name} could not install the toolchain; see its message above")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+kilter_layer(result USES kilter_base)

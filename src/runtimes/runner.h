@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kilter/value.h"
+#include "runtimes/target.h"
+
+namespace kilter {
+
+namespace ipc {
+class Worker;
+}
+
+// The command's settings. Those of a Target override them.
+struct RunSettings {
+  int level = 3;
+  int threads = 1;  // 0 means one for each available core
+  std::string device = "cpu";
+  double timeout_s = 300;  // for each request to the worker; 0 means no limit
+};
+
+// What is running a model.
+struct RuntimeInfo {
+  std::string version;      // "1.24.2"
+  std::string description;  // provider, level, instruction set: "CPUExecutionProvider, level 3 (all)"
+  Path library;
+  RunSettings settings;  // those in force, with a thread count above 0
+  double load_s = 0;     // to read and prepare the model
+};
+
+// A run of timed calls. It stops after `samples` samples, or once it has `least_samples` and has
+// taken `seconds`.
+struct TimingPlan {
+  int64_t samples = 1;
+  int64_t least_samples = 1;
+  double seconds = 0;  // 0 means no limit
+  int64_t group = 1;   // calls in each sample
+};
+
+struct Timings {
+  std::vector<double> seconds;  // for each sample, the time of one call
+  double clock_step_s = 0;      // the least time that the clock tells apart, its own cost included
+};
+
+// A target, loaded in a worker process of its own. Every Error starts with the target's id; one for a
+// crash or a hang says so, and after it every call throws the same.
+class Runner {
+ public:
+  explicit Runner(Target target, const RunSettings& settings = {});
+  Runner(Runner&&) noexcept;
+  Runner& operator=(Runner&&) noexcept;
+  ~Runner();
+
+  const Target& target() const { return target_; }
+  const RuntimeInfo& info() const { return info_; }
+
+  // LightGBM's is float64 `input` [N, F], and `probabilities` [N, 1 or K] or `variable` [N, K].
+  const Signature& signature() const { return signature_; }
+
+  // Inputs and outputs go in the signature's order. Numeric inputs are cast to the model's types, and
+  // a model with a fixed batch is fed in pieces, the last one padded.
+  std::vector<Value> run(const std::vector<Tensor>& inputs);
+
+  // run() in two halves, so that several targets can work at once.
+  void start(const std::vector<Tensor>& inputs);
+  std::vector<Value> finish();
+
+  // Hands over rows for time(), one tensor for each input, cast like those of run(). Each timed call
+  // takes the next `batch` of them, in rotation; with a batch of 0 every call takes the tensors whole.
+  // Returns the name of the library call that will be timed.
+  std::string prepare_timing(const std::vector<Tensor>& pool, int64_t batch);
+
+  // The clock runs in the worker, around the library call only.
+  Timings time(const TimingPlan& plan);
+
+  // Stops the worker's threads until its next request, so that they cannot disturb another's timing.
+  void pause();
+
+ private:
+  Target target_;
+  std::unique_ptr<ipc::Worker> worker_;
+  RuntimeInfo info_;
+  Signature signature_;
+};
+
+}  // namespace kilter

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+
+namespace kilter {
+
+// A model and the runtime to run it on: FILE[@RUNTIME][,level=L][,threads=T][,device=D][,lib=PATH].
+struct Target {
+  std::string id;  // the text that named it, with its runtime added: "model.onnx@native,level=0"
+  Path file;
+  std::string runtime;
+  // Each overrides the command's own setting.
+  std::optional<int> level;
+  std::optional<int> threads;
+  std::optional<std::string> device;
+  Path library;  // empty to search for one
+};
+
+// The name of an existing file is never split. `default_runtime` is asked when the text names none.
+// Throws if the file is missing, or a runtime or setting is unknown.
+Target parse_target(std::string_view text, const std::function<std::string(const Path&)>& default_runtime);
+
+// For a file name that must not be parsed. Its id is "FILE@RUNTIME".
+Target make_target(const Path& file, std::string_view runtime);
+
+}  // namespace kilter

@@ -50,11 +50,11 @@ struct Difference {
   void add(const Difference& other);
 };
 
-enum class RowSource : uint8_t { kUser, kBuilt, kRandom };
+enum class RowOrigin : uint8_t { kUser, kBuilt, kRandom };
 
 // What one source of rows showed of one pair of targets.
 struct Evidence {
-  RowSource source = RowSource::kUser;
+  RowOrigin source = RowSource::kUser;
   std::vector<Difference> outputs;
   Difference scores;  // every output but the labels
   std::optional<int64_t> label_flips;

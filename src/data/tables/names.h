@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/features.h"
+
+namespace kilter {
+
+// The same for names that differ only in letter case, Unicode form, or spaces and underscores around words.
+std::string fold_name(std::string_view name);
+
+// The column of each feature, by name, or else by position if the features have only placeholders.
+// Throws if one is absent, or if two columns fit it equally well.
+std::vector<size_t> match_columns(const Features& features, const std::vector<std::string>& header,
+                                  std::vector<std::string>& notes);
+
+}  // namespace kilter

@@ -1,0 +1,204 @@
+#include <arrow/array.h>
+#include <arrow/io/file.h>
+#include <arrow/memory_pool.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/float16.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/file_reader.h>
+
+#include <algorithm>
+
+#include "base/floats.h"
+#include "base/text.h"
+#include "data/tables/arrow_status.h"
+#include "data/tables/table_reader.h"
+
+namespace kilter {
+namespace {
+
+constexpr int64_t kBlockValues = 1 << 18;
+
+// The feature's value for one row of an array, where that row is not null.
+using ValueAt = std::function<double(int64_t row)>;
+
+struct ColumnAccess {
+  template <class Array>
+  ValueAt numbers(const arrow::Array& array) const {
+    return [&typed = static_cast<const Array&>(array), this](int64_t row) {
+      return coder.from_number(static_cast<double>(typed.Value(row)));
+    };
+  }
+
+  // Through text, as that rounds correctly.
+  template <class Array>
+  ValueAt decimals(const arrow::Array& array) const {
+    return [&typed = static_cast<const Array&>(array), this](int64_t row) {
+      return coder.from_number(parse_double(typed.FormatValue(row)).value_or(kNan));
+    };
+  }
+
+  template <class Array>
+  ValueAt strings(const arrow::Array& array) const {
+    return [&typed = static_cast<const Array&>(array), this](int64_t row) {
+      return coder.from_string(typed.GetView(row), number_reader);
+    };
+  }
+
+  ValueAt halves(const arrow::Array& array) const {
+    return [&typed = static_cast<const arrow::HalfFloatArray&>(array), this](int64_t row) {
+      return coder.from_number(arrow::util::Float16::FromBits(typed.Value(row)).ToDouble());
+    };
+  }
+
+  // A dictionary's own codes depend on the file, so only its values count.
+  ValueAt entries(const arrow::Array& array) const {
+    const auto& typed = static_cast<const arrow::DictionaryArray&>(array);
+    return [&typed, entry_at = values_of(*typed.dictionary())](int64_t row) {
+      const int64_t entry = typed.GetValueIndex(row);
+      if (entry < 0 || entry >= typed.dictionary()->length()) fail("the file is damaged");
+      return typed.dictionary()->IsNull(entry) ? kNan : entry_at(entry);
+    };
+  }
+
+  ValueAt values_of(const arrow::Array& array) const {
+    using Type = arrow::Type;
+    switch (array.type_id()) {
+      case Type::NA: return [](int64_t /*row*/) { return kNan; };
+      case Type::BOOL: return numbers<arrow::BooleanArray>(array);
+      case Type::INT8: return numbers<arrow::Int8Array>(array);
+      case Type::INT16: return numbers<arrow::Int16Array>(array);
+      case Type::INT32: return numbers<arrow::Int32Array>(array);
+      case Type::INT64: return numbers<arrow::Int64Array>(array);
+      case Type::UINT8: return numbers<arrow::UInt8Array>(array);
+      case Type::UINT16: return numbers<arrow::UInt16Array>(array);
+      case Type::UINT32: return numbers<arrow::UInt32Array>(array);
+      case Type::UINT64: return numbers<arrow::UInt64Array>(array);
+      case Type::HALF_FLOAT: return halves(array);
+      case Type::FLOAT: return numbers<arrow::FloatArray>(array);
+      case Type::DOUBLE: return numbers<arrow::DoubleArray>(array);
+      case Type::DECIMAL32: return decimals<arrow::Decimal32Array>(array);
+      case Type::DECIMAL64: return decimals<arrow::Decimal64Array>(array);
+      case Type::DECIMAL128: return decimals<arrow::Decimal128Array>(array);
+      case Type::DECIMAL256: return decimals<arrow::Decimal256Array>(array);
+      case Type::STRING:
+      case Type::BINARY: return strings<arrow::BinaryArray>(array);
+      case Type::LARGE_STRING:
+      case Type::LARGE_BINARY: return strings<arrow::LargeBinaryArray>(array);
+      case Type::STRING_VIEW:
+      case Type::BINARY_VIEW: return strings<arrow::BinaryViewArray>(array);
+      case Type::DICTIONARY: return entries(array);
+      default:
+        fail("expected numbers or text, found {}; convert it as it was for training",
+             array.type()->ToString());
+    }
+  }
+
+  ColumnCoder& coder;
+  NumberReader& number_reader;
+};
+
+// Runs a call into the Parquet library, which both returns and throws its errors.
+template <class Work>
+auto or_damaged(const Work& work) {
+  try {
+    return work();
+  } catch (const std::exception& error) {
+    fail("the Parquet file is cut short or damaged; write or copy it again ({})", trim(error.what()));
+  }
+}
+
+std::unique_ptr<parquet::arrow::FileReader> open_file(const Path& path, int64_t batch_rows) {
+  // With Arrow's defaults, each column of a row group would be read whole.
+  parquet::ReaderProperties file_properties(arrow::system_memory_pool());
+  file_properties.enable_buffered_stream();
+  file_properties.set_buffer_size(1 << 14);
+  file_properties.set_page_checksum_verification(true);
+  parquet::ArrowReaderProperties properties(/*use_threads=*/false);
+  properties.set_pre_buffer(false);
+  properties.set_batch_size(batch_rows);
+  parquet::arrow::FileReaderBuilder builder;
+  require(builder.OpenFile(path.string(), /*memory_map=*/false, file_properties));
+  return require(builder.memory_pool(arrow::system_memory_pool())->properties(properties)->Build());
+}
+
+class ParquetReader final : public TableReader {
+ public:
+  ParquetReader(const Path& path, const Features& features, const ReadOptions& options)
+      : file_(or_damaged([&] { return open_file(path, kBlockValues / std::ssize(features.names) + 1); })),
+        rows_(file_->parquet_reader()->metadata()->num_rows()),
+        numbers_(options.decimal, true) {
+    const std::vector<parquet::arrow::SchemaField>& fields = file_->manifest().schema_fields;
+    std::vector<std::string> header;
+    header.reserve(fields.size());
+    for (const auto& field : fields) header.push_back(field.field->name());
+    match(features, header);
+    for (const size_t column : columns_) {
+      if (!fields[column].is_leaf()) {
+        fail("column {}: expected numbers or text, found {}", quote(header[column]),
+             fields[column].field->type()->ToString());
+      }
+      leaves_.push_back(fields[column].column_index);
+    }
+  }
+
+  double progress() const override {
+    return done_ >= rows_ ? 1 : static_cast<double>(done_) / static_cast<double>(rows_);
+  }
+
+ private:
+  std::shared_ptr<arrow::RecordBatch> next_batch() {
+    while (true) {
+      if (group_) {
+        std::shared_ptr<arrow::RecordBatch> batch = require(group_->Next());
+        if (batch && batch->num_rows() == 0) continue;
+        if (batch) require(batch->Validate());
+        if (batch) return batch;
+        group_.reset();
+      }
+      if (next_group_ == file_->num_row_groups()) break;
+      group_ = require(file_->GetRecordBatchReader({next_group_++}, leaves_));
+    }
+    if (done_ < rows_) fail("it promises {} and has {}", count_of(rows_, "row"), grouped(done_));
+    return nullptr;
+  }
+
+  Tensor read_block() override {
+    const std::shared_ptr<arrow::RecordBatch> batch = or_damaged([&] { return next_batch(); });
+    const int64_t rows = batch ? batch->num_rows() : 0;
+    const int64_t width = std::ssize(coders_);
+    Tensor block(DType::kFloat64, {rows, width});
+    for (int feature = 0; feature < width && rows > 0; ++feature) {
+      const std::shared_ptr<arrow::Array> array = batch->column(feature);
+      const ColumnAccess access{coders_[feature], numbers_};
+      const auto column = [&] { return fmt::format("column {}", quote(access.coder.name())); };
+      const ValueAt value_at = with_context(column, [&] { return access.values_of(*array); });
+      double* values = block.data<double>() + feature;
+      int64_t row = 0;
+      with_context([&] { return fmt::format("row {}, {}", done_ + row + 1, column()); },
+                   [&] {
+                     for (; row < rows; ++row)
+                       values[row * width] = array->IsNull(row) ? kNan : value_at(row);
+                   });
+    }
+    done_ += rows;
+    return block;
+  }
+
+  std::unique_ptr<parquet::arrow::FileReader> file_;
+  std::unique_ptr<arrow::RecordBatchReader> group_;
+  std::vector<int> leaves_;  // Parquet's index of each feature's column
+  int next_group_ = 0;
+  int64_t rows_;
+  int64_t done_ = 0;
+  NumberReader numbers_;
+};
+
+}  // namespace
+
+std::unique_ptr<TableReader> read_parquet(const Path& path, const Features& features,
+                                          const ReadOptions& options) {
+  return std::make_unique<ParquetReader>(path, features, options);
+}
+
+}  // namespace kilter

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/features.h"
@@ -36,5 +37,8 @@ std::optional<Precision> precision_from_metadata(const Metadata& metadata);
 
 // A JSON list of distinct names, or an object that has one under "feature_names".
 std::vector<std::string> read_feature_names(const Path& path);
+
+// From a list of lists as Python's json module writes it, or null. Nothing if it is neither.
+std::optional<std::vector<std::vector<Category>>> parse_category_lists(std::string_view text);
 
 }  // namespace kilter

@@ -32,7 +32,7 @@ struct LinearLeaf {
 
 // A tree model from any source: prediction = link(scale * sum of leaves).
 struct TreeModel {
-  // Summed, with no shared subtrees. Each leaf has one vote, and all of a tree's are for one target.
+  // Summed, with no shared subtrees. Each leaf has one vote: in tree t, for target t mod targets.
   Forest forest;
   std::vector<LinearLeaf> linear_leaves;  // one for each leaf, or none
   double scale = 1;

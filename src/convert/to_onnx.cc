@@ -1,0 +1,159 @@
+#include "convert/to_onnx.h"
+
+#include <cmath>
+#include <map>
+
+#include "base/fail.h"
+#include "base/floats.h"
+#include "base/text.h"
+#include "convert/graph_builder.h"
+#include "convert/linear_leaves.h"
+#include "convert/tree_operators.h"
+
+namespace kilter {
+namespace {
+
+void round_thresholds(Forest& forest, Rounding rounding) {
+  for (Forest::Split& split : forest.splits) {
+    const double nearest = narrowed(split.threshold);
+    // No decimal value was narrowed to an infinity or to the edge of the zero band: keep those exact.
+    if (rounding == Rounding::kNearest && std::isfinite(nearest) && std::abs(nearest) > forest.zero_band) {
+      split.threshold = nearest;
+    } else if (split.test == Forest::Test::kLess) {
+      split.threshold = -round_down<float>(-split.threshold);
+    } else {
+      split.threshold = round_down<float>(split.threshold);
+    }
+  }
+}
+
+// ONNX Runtime misreads or refuses a forest without trees, a tree without splits, and an empty set.
+void avoid_empty_parts(Forest& forest) {
+  if (forest.roots.empty()) {
+    const Forest::Vote nothing;
+    forest.roots.push_back(forest.add_leaf({&nothing, 1}));
+  }
+  for (Forest::Child& root : forest.roots) {
+    if (!Forest::is_leaf(root)) continue;
+    const Forest::Vote vote = forest.votes[Forest::leaf_index(root)];
+    forest.splits.push_back({.left = root, .right = forest.add_leaf({&vote, 1})});
+    root = static_cast<Forest::Child>(forest.splits.size() - 1);
+  }
+  for (std::vector<double>& set : forest.sets) {
+    if (set.empty()) set.push_back(0.5);  // which no category code equals
+  }
+}
+
+// ONNX's trees read values as they are. So each column that a split reads in another way gets a
+// derived copy after the input's columns, and the split moves there.
+std::string add_derived_columns(GraphBuilder& graph, Forest& forest, const std::string& input, size_t width) {
+  std::vector<std::string> parts = {input};
+  for (const auto reading : {Forest::Reading::kTruncated, Forest::Reading::kZeroIsMissing}) {
+    std::map<uint32_t, uint32_t> copies;
+    for (const Forest::Split& split : forest.splits) {
+      if (split.reading == reading) copies[split.feature];
+    }
+    if (copies.empty()) continue;
+    std::vector<int64_t> columns;
+    for (auto& [column, copy] : copies) {
+      columns.push_back(column);
+      copy = static_cast<uint32_t>(width++);
+    }
+    for (Forest::Split& split : forest.splits) {
+      if (split.reading != reading) continue;
+      split.feature = copies[split.feature];
+      split.reading = Forest::Reading::kPlain;
+    }
+
+    const auto number = [&](double value) { return graph.scalar(value, DType::kFloat64); };
+    const std::string values =
+        graph.node("Gather", {input, graph.constant(Tensor::of(columns))}, {{"axis", 1}});
+    if (reading == Forest::Reading::kTruncated) {
+      parts.push_back(graph.node("Sub", {values, graph.node("Mod", {values, number(1)}, {{"fmod", 1}})}));
+    } else {
+      const std::string nonzero =
+          graph.node("Greater", {graph.node("Abs", {values}), number(forest.zero_band)});
+      parts.push_back(graph.node("Where", {nonzero, values, number(kNan)}));
+    }
+  }
+  return parts.size() == 1 ? input : graph.node("Concat", parts, {{"axis", 1}});
+}
+
+std::string add_link(GraphBuilder& graph, Link link, const std::string& sums, DType dtype) {
+  switch (link) {
+    case Link::kIdentity: break;
+    case Link::kSignedSquare: return graph.node("Mul", {sums, graph.node("Abs", {sums})});
+    case Link::kExp: return graph.node("Exp", {sums});
+    case Link::kSigmoid: return graph.node("Sigmoid", {sums});
+    case Link::kSoftmax: return graph.node("Softmax", {sums}, {{"axis", 1}});
+    case Link::kSoftplus: {
+      // max(s, 0) + log(1 + exp(-|s|)), which cannot overflow.
+      const std::string decay = graph.node("Exp", {graph.node("Neg", {graph.node("Abs", {sums})})});
+      const std::string rest = graph.node("Log", {graph.node("Add", {decay, graph.scalar(1, dtype)})});
+      return graph.node("Add", {graph.node("Relu", {sums}), rest});
+    }
+  }
+  return sums;
+}
+
+// The linked scores [N, targets], in the input's type.
+std::string add_scores(GraphBuilder& graph, const TreeModel& model, const Precision& precision) {
+  const bool narrow = precision.input_type == DType::kFloat32;
+  const bool is_linear = !model.linear_leaves.empty();
+  if (narrow && is_linear && model.forest.leaf_count() > size_t{1} << 24) {
+    fail("float32 cannot number {} linear leaves; use --input-type float64", model.forest.leaf_count());
+  }
+  Forest forest = is_linear ? with_leaf_ids(model.forest) : model.forest;
+  if (narrow) round_thresholds(forest, precision.rounding);
+  avoid_empty_parts(forest);
+
+  std::string input = graph.input("input", precision.input_type, {std::ssize(model.features.names)});
+  // ONNX Runtime sums in the type of the trees' input.
+  if (narrow) input = graph.cast(input, DType::kFloat64);
+  const std::string features = add_derived_columns(graph, forest, input, model.features.names.size());
+  std::string sums =
+      narrow ? add_tree_regressor(graph, forest, features) : add_tree_ensemble(graph, forest, features);
+  if (is_linear) sums = add_linear_leaves(graph, model, input, sums);
+
+  // A float32 sum is rounded once. Scaling it in float32 would round twice more, which exp() magnifies.
+  const bool scaled = model.scale != 1;
+  if (narrow && scaled && !is_linear) sums = graph.cast(sums, DType::kFloat64);
+  const DType dtype = scaled || is_linear ? DType::kFloat64 : precision.input_type;
+  if (scaled) sums = graph.node("Mul", {sums, graph.scalar(model.scale, dtype)});
+  const std::string scores = add_link(graph, model.link, sums, dtype);
+  return dtype == precision.input_type ? scores : graph.cast(scores, precision.input_type);
+}
+
+void add_class_outputs(GraphBuilder& graph, std::string scores, int64_t classes, DType dtype) {
+  if (classes == 1) {
+    scores =
+        graph.node("Concat", {graph.node("Sub", {graph.scalar(1, dtype), scores}), scores}, {{"axis", 1}});
+    classes = 2;
+  }
+  if (dtype == DType::kFloat64) graph.require_opset(11);  // ONNX Runtime has no earlier float64 ArgMax
+  graph.output(graph.node("ArgMax", {scores}, {{"axis", 1}, {"keepdims", 0}}), "label", DType::kInt64, {});
+  graph.output(scores, "probabilities", dtype, {classes});
+}
+
+}  // namespace
+
+std::string to_onnx(const TreeModel& model, const Precision& precision) {
+  const DType dtype = precision.input_type;
+  if (dtype != DType::kFloat32 && dtype != DType::kFloat64) {
+    fail("the input type should be float32 or float64, not {}", name_of(dtype));
+  }
+  if (model.features.names.size() < std::max(model.forest.features_needed(), 1U)) {
+    fail("the trees need {}, but there are names for {}", count_of(model.forest.features_needed(), "feature"),
+         model.features.names.size());
+  }
+  GraphBuilder graph(model.description);
+  const std::string scores = add_scores(graph, model, precision);
+  if (model.is_classifier) {
+    add_class_outputs(graph, scores, model.forest.targets, dtype);
+  } else {
+    graph.output(scores, "variable", dtype, {model.forest.targets});
+  }
+  return graph.finish(write_metadata(model.features, model.categorical_columns, precision));
+}
+
+}  // namespace kilter

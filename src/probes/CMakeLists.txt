@@ -1,0 +1,1 @@
+kilter_layer(probes USES kilter_base)

@@ -12,6 +12,7 @@ dependencies:
   - mold=2.40.4
   - scikit-build-core=1.1.1
   # Linters
+  - clang-22=22.1.0 # for the built-in headers that clang-tidy needs
   - clang-tools=22.1.0
   - clang-format=22.1.0
   - ruff=0.16.9

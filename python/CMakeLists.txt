@@ -1,0 +1,20 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# nanobind's own sources are not held to our warnings.
+block()
+  set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
+  nanobind_add_module(_engine NB_SUPPRESS_WARNINGS NOMINSIZE module.cc)
+endblock()
+set_target_properties(_engine PROPERTIES COMPILE_WARNING_AS_ERROR "${KILTER_WERROR}")
+target_link_libraries(_engine PRIVATE kilter_engine_api)
+
+if(SKBUILD)
+  install(TARGETS _engine DESTINATION kilter)
+else()
+  set(site_packages "lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR}/site-packages")
+  install(TARGETS _engine DESTINATION "${site_packages}/kilter")
+  install(DIRECTORY kilter DESTINATION "${site_packages}" PATTERN __pycache__ EXCLUDE)
+endif()

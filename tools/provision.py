@@ -68,7 +68,9 @@ def install_with_rattler(prefix: Path, specs: list[str]) -> None:
 
 async def solve_and_link(prefix: Path, specs: list[str]) -> None:
     rattler = importlib.import_module("rattler")
-    records = await rattler.solve([CHANNEL], specs, virtual_packages=rattler.VirtualPackage.detect())
+    # Only the lenient parser takes conda's name=version=build.
+    matches = [rattler.MatchSpec(spec, strict=False) for spec in specs]
+    records = await rattler.solve([CHANNEL], matches, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
 

@@ -1,0 +1,74 @@
+TOOLCHAIN := $(CURDIR)/.toolchain
+STAMP := .toolchain/.kilter-environment
+SYSTEM_PATH := $(PATH)
+PYTHON_SOURCES := python tools examples benchmarks tests/python
+
+# The user's own environment must not reach the build or the tests.
+unexport PYTHONPATH PYTHONHOME VIRTUAL_ENV CONDA_PREFIX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS DESTDIR KILTER
+export PYTHONNOUSERSITE := 1
+export PATH := $(TOOLCHAIN)/bin:$(PATH)
+
+PYTHON := .toolchain/bin/python
+CMAKE := .toolchain/bin/cmake
+
+# $(call compile,PRESET,TARGETS) shows progress on a terminal only. JOBS=N limits the compilers.
+compile = $(CMAKE) --build --preset $(1) --target $(2) $(if $(JOBS),--parallel $(JOBS)) \
+	-- $$(test -t 1 || echo --quiet)
+
+.PHONY: help build test demo lint format sanitize bench dist clean always
+.NOTPARALLEL:
+.SILENT:
+
+help: ## List these targets
+	awk -F':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+
+build: build/release/.configured ## Set up, build and install into .toolchain/
+	test -x .toolchain/bin/kilter || echo "Compiling; the first build takes some minutes"
+	$(call compile,release,src/all python/all)
+	$(CMAKE) --install build/release >/dev/null
+
+test: build ## Run the C++ and Python tests
+	$(call compile,release,all)
+	.toolchain/bin/ctest --preset release
+	$(PYTHON) -m pytest
+
+demo: build ## Train a model, then convert, check and time it
+	$(PYTHON) examples/demo.py
+
+lint: build/release/.configured ## Run ruff, mypy, clang-format and clang-tidy
+	.toolchain/bin/ruff format --check --quiet $(PYTHON_SOURCES)
+	.toolchain/bin/ruff check --quiet $(PYTHON_SOURCES)
+	$(PYTHON) -m mypy
+	$(PYTHON) tools/lint_cpp.py
+
+format: $(STAMP) ## Format all C++ and Python
+	.toolchain/bin/ruff check --quiet --select I --fix $(PYTHON_SOURCES)
+	.toolchain/bin/ruff format --quiet $(PYTHON_SOURCES)
+	$(PYTHON) tools/lint_cpp.py --format
+
+sanitize: build build/sanitize/.configured ## Run the tests under ASan and UBSan
+	$(call compile,sanitize,all)
+	.toolchain/bin/ctest --preset sanitize
+	KILTER=build/sanitize/bin/kilter $(PYTHON) -m pytest
+
+bench: build ## Compare the engine's speed with its peers'
+	$(call compile,release,all)
+	$(PYTHON) benchmarks/run.py
+
+dist: $(STAMP) ## Build a wheel in dist/
+	$(PYTHON) -m pip wheel --quiet --no-build-isolation --no-deps --no-index --wheel-dir dist \
+		--config-settings cmake.args=--preset=release --config-settings build-dir=build/wheel .
+	ls dist/*.whl
+
+clean: ## Remove what was built, but keep the toolchain
+	rm -rf build dist .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .toolchain/bin/kilter .toolchain/libexec/kilter .toolchain/lib/python3*/site-packages/kilter
+
+# The script leaves the stamp alone when there is nothing to install.
+$(STAMP): always
+	PATH="$(SYSTEM_PATH)" python3 tools/provision.py .toolchain
+
+build/%/.configured: CMakePresets.json $(STAMP)
+	mkdir -p $(@D)
+	$(CMAKE) --preset $* --fresh >$(@D)/configure.log
+	touch $@

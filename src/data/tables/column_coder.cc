@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/floats.h"
 #include "base/text.h"
+#include "data/tables/names.h"
 
 namespace kilter {
 namespace {
@@ -77,6 +78,8 @@ double ColumnCoder::from_cell(std::string_view cell, NumberReader& numbers) {
     if (found == by_text_.end()) found = by_text_.find(text);
     if (found != by_text_.end()) return matched(found->second);
     if (is_missing_word(text)) return kNan;
+    found = by_text_.find(composed(text));
+    if (found != by_text_.end()) return matched(found->second);
     const std::optional<double> value = plain_value(text);
     // Where the list has such text as "12", another number is just another category.
     const bool by_value = value && (by_value_.empty() || by_value_.contains(*value));
@@ -106,6 +109,12 @@ void ColumnCoder::add_notes(std::vector<std::string>& notes) const {
   if (unseen_ == 0) return;
   notes.push_back(fmt::format("column {}: {} with an unseen category, such as {}, taken as missing",
                               quote(name_), count_of(unseen_, "row"), quote(first_unseen_)));
+  const std::string folded = fold_name(first_unseen_);
+  for (const auto& [text, code] : by_text_) {
+    if (fold_name(text) != folded) continue;
+    notes.back() += fmt::format("; the model spells it {}", quote(text));
+    break;
+  }
 }
 
 }  // namespace kilter

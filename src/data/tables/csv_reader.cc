@@ -10,6 +10,11 @@
 namespace kilter {
 namespace {
 
+bool starts_a_total(std::string_view cell) {
+  const std::string word = ascii_lower(trim_cell(cell).substr(0, 12));
+  return word == "total" || word == "totals" || word == "total:" || word == "grand total" || word == "sum";
+}
+
 class CsvReader final : public TableReader {
  public:
   CsvReader(const Path& path, const Features& features, const ReadOptions& options)
@@ -53,6 +58,7 @@ class CsvReader final : public TableReader {
       return;
     }
     check_width(record);
+    total_row_ = starts_a_total(record.cells[0]) ? record.row : 0;
     size_t feature = 0;
     with_context([&] { return fmt::format("row {}, column {}", record.row, quote(coders_[feature].name())); },
                  [&] {
@@ -132,6 +138,9 @@ class CsvReader final : public TableReader {
     if (blank_rows_ > 0) notes.push_back("skipped " + count_of(blank_rows_, "blank row"));
     if (missing_rows_ > 0)
       notes.push_back(fmt::format("kept {} whose values are all missing", count_of(missing_rows_, "row")));
+    if (total_row_ > 0 && progress() == 1) {
+      notes.push_back(fmt::format("the last row, {}, looks like a total, and was read as data", total_row_));
+    }
     if (numbers_.mark() == DecimalMark::kComma) notes.emplace_back("read numbers with a decimal comma");
   }
 
@@ -143,6 +152,7 @@ class CsvReader final : public TableReader {
   std::optional<bool> every_column_has_gaps_;
   int64_t blank_rows_ = 0;
   int64_t missing_rows_ = 0;
+  int64_t total_row_ = 0;  // the latest row, if it is labelled as a total
 };
 
 }  // namespace

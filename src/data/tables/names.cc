@@ -18,6 +18,16 @@ constexpr size_t kAbsent = std::numeric_limits<size_t>::max();
 
 bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
+std::string normalised(std::string_view text, int options) {
+  uint8_t* mapped = nullptr;
+  const auto length =
+      utf8proc_map(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &mapped,
+                   static_cast<utf8proc_option_t>(options | UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  const std::unique_ptr<uint8_t, void (*)(void*)> owner(mapped, std::free);
+  if (length >= 0) text = {reinterpret_cast<const char*>(mapped), static_cast<size_t>(length)};
+  return std::string(text);
+}
+
 std::string exact_name(std::string_view name) { return std::string(name); }
 
 // As LightGBM stores a column's name.
@@ -80,17 +90,12 @@ std::vector<size_t> match_by_position(size_t count, const std::vector<std::strin
 
 }  // namespace
 
+std::string composed(std::string_view text) { return normalised(text, 0); }
+
 std::string fold_name(std::string_view name) {
-  constexpr auto kOptions = static_cast<utf8proc_option_t>(
-      UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
-  uint8_t* mapped = nullptr;
-  const auto length =
-      utf8proc_map(reinterpret_cast<const uint8_t*>(name.data()), std::ssize(name), &mapped, kOptions);
-  const std::unique_ptr<uint8_t, void (*)(void*)> owner(mapped, std::free);
-  if (length >= 0) name = {reinterpret_cast<const char*>(mapped), static_cast<size_t>(length)};
   std::string folded;
   bool gap = false;
-  for (const char c : name) {
+  for (const char c : normalised(name, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)) {
     const bool separates = is_space(c) || c == '_';
     if (!separates && gap && !folded.empty()) folded += '_';
     if (!separates) folded += c;

@@ -8,6 +8,9 @@
 
 namespace kilter {
 
+// With each accent joined to its letter (NFC).
+std::string composed(std::string_view text);
+
 // The same for names that differ only in letter case, Unicode form, or spaces and underscores around words.
 std::string fold_name(std::string_view name);
 

@@ -145,6 +145,13 @@ TEST(Csv, CategoriesBecomeTheirPositions) {
   expect_error("a\n0\n1\n", "found only numbers", {{"a"}, {{0, {"EU", "NA"}}}});
 }
 
+TEST(Csv, NotesWhatMayNotBeMeant) {
+  const Features features{{"a"}, {{0, {"EU", "Z\u00fcrich"}}}};
+  expect_values("a\nZu\u0308rich\neu\n", {1, kNan}, features);
+  EXPECT_THAT(read("a\neu\n", features).notes, ElementsAre(HasSubstr("the model spells it 'EU'")));
+  EXPECT_THAT(read("id,a,b\n7,1,2\nTotal,1,2\n").notes, ElementsAre(HasSubstr("3, looks like a total")));
+}
+
 TEST(CsvRecords, BlockBoundariesChangeNothing) {
   Random random(1);
   const std::vector<std::pair<std::string, std::string>> written_and_read{{"1", "1"},

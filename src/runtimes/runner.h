@@ -11,8 +11,9 @@
 namespace kilter {
 
 namespace ipc {
+class Message;
 class Worker;
-}
+}  // namespace ipc
 
 // The command's settings. Those of a Target override them.
 struct RunSettings {
@@ -27,8 +28,9 @@ struct RuntimeInfo {
   std::string version;      // "1.24.2"
   std::string description;  // provider, level, instruction set: "CPUExecutionProvider, level 3 (all)"
   Path library;
-  RunSettings settings;  // those in force, with a thread count above 0
-  double load_s = 0;     // to read and prepare the model
+  bool has_levels = false;  // whether `settings.level` means anything to it
+  RunSettings settings;     // those in force, with a thread count above 0
+  double load_s = 0;        // to read and prepare the model
 };
 
 // A run of timed calls. It stops after `samples` samples, or once it has `least_samples` and has
@@ -36,8 +38,9 @@ struct RuntimeInfo {
 struct TimingPlan {
   int64_t samples = 1;
   int64_t least_samples = 1;
-  double seconds = 0;  // 0 means no limit
-  int64_t group = 1;   // calls in each sample
+  double seconds = 0;       // 0 means no limit
+  int64_t group = 1;        // calls in each sample
+  double warm_seconds = 0;  // of untimed calls first
 };
 
 struct Timings {
@@ -68,10 +71,12 @@ class Runner {
   void start(const std::vector<Tensor>& inputs);
   std::vector<Value> finish();
 
-  // Hands over rows for time(), one tensor for each input, cast like those of run(). Each timed call
-  // takes the next `batch` of them, in rotation; with a batch of 0 every call takes the tensors whole.
-  // Returns the name of the library call that will be timed.
-  std::string prepare_timing(const std::vector<Tensor>& pool, int64_t batch);
+  // Hands over the rows to time on, one tensor for each input, cast like those of run().
+  void set_pool(const std::vector<Tensor>& pool);
+
+  // Each timed call will take the next `batch` rows of the pool, in rotation; with a batch of 0, the
+  // tensors whole. Returns the name of the library's fastest call, which is the one timed.
+  std::string prepare_timing(int64_t batch);
 
   // The clock runs in the worker, around the library call only.
   Timings time(const TimingPlan& plan);
@@ -80,10 +85,14 @@ class Runner {
   void pause();
 
  private:
+  void send(const ipc::Message& request);
+  ipc::Message receive();
+
   Target target_;
   std::unique_ptr<ipc::Worker> worker_;
   RuntimeInfo info_;
   Signature signature_;
+  bool awaits_reply_ = false;
 };
 
 }  // namespace kilter

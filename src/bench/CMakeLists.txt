@@ -1,0 +1,1 @@
+kilter_layer(bench USES kilter_runtimes kilter_result)

@@ -1,0 +1,4 @@
+#include "runtimes/worker/adapter.h"
+
+// Apart from the engine, whose protobuf and ONNX must not meet another runtime's own copies.
+int main() { return kilter::serve_runtimes({kilter::kOrtAdapter, kilter::kLightGbmAdapter}); }

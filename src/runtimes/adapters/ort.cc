@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "runtimes/adapters/ort_api.h"
+
+namespace kilter {
+namespace {
+
+using namespace ort;
+
+constexpr std::array<std::pair<GraphOptimizationLevel, const char*>, 4> kLevels{
+    {{ORT_DISABLE_ALL, "no"},
+     {ORT_ENABLE_BASIC, "basic"},
+     {ORT_ENABLE_EXTENDED, "extended"},
+     {ORT_ENABLE_ALL, "all"}}};
+
+class OrtSessionModel final : public LoadedModel {
+ public:
+  explicit OrtSessionModel(const LoadRequest& request) : level_(request.level) {
+    check(api->DisableTelemetryEvents(environment_.get()));
+    const auto options = make(api->ReleaseSessionOptions, api->CreateSessionOptions);
+    check(api->SetIntraOpNumThreads(options.get(), request.threads));
+    check(api->SetInterOpNumThreads(options.get(), 1));
+    check(api->SetSessionGraphOptimizationLevel(options.get(), kLevels.at(level_).first));
+    session_.reset(
+        get<OrtSession*>(api->CreateSession, environment_.get(), request.model.c_str(), options.get()));
+
+    signature_.inputs =
+        read_ports(api->SessionGetInputCount, api->SessionGetInputName, api->SessionGetInputTypeInfo);
+    signature_.outputs =
+        read_ports(api->SessionGetOutputCount, api->SessionGetOutputName, api->SessionGetOutputTypeInfo);
+    signature_.metadata = read_metadata(session_.get());
+    for (const Port& port : signature_.inputs) input_names_.push_back(port.name.c_str());
+    for (const Port& port : signature_.outputs) output_names_.push_back(port.name.c_str());
+  }
+
+  const Signature& signature() const override { return signature_; }
+
+  std::string description() const override {
+    return fmt::format("CPUExecutionProvider, {} optimisations", kLevels.at(level_).second);
+  }
+
+  std::vector<Value> run(const Feed& feed) override {
+    Values inputs(feed);
+    Values outputs(output_names_.size());
+    call(inputs, outputs);
+    std::vector<Value> values;
+    for (const Port& port : signature_.outputs) {
+      OrtValue* output = outputs.data()[values.size()];
+      values.push_back(port.kind == ValueKind::kMaps ? copy_maps(output, port.dtype)
+                                                     : Value{.tensor = copy_tensor(output)});
+    }
+    return values;
+  }
+
+  // Run writes into outputs that it is handed, so those of the first call stay bound for the rest.
+  std::vector<TimedCall> timed_calls(std::span<const Feed> feeds) override {
+    const auto inputs = std::make_shared<std::vector<Values>>(feeds.begin(), feeds.end());
+    const auto outputs = std::make_shared<Values>(output_names_.size());
+    const std::vector<Value> first = run(feeds[0]);
+    std::vector<size_t> unbound;
+    for (size_t i = 0; i < output_names_.size(); ++i) {
+      if (!keeps_its_shape(signature_.outputs[i], first[i].tensor.shape(), feeds[0])) unbound.push_back(i);
+    }
+    const auto invoke = [this, inputs, outputs, unbound](size_t feed) {
+      for (const size_t index : unbound) outputs->release(index);
+      call((*inputs)[feed], *outputs);
+    };
+    return {{unbound.empty() ? "Run, with bound outputs" : "Run", invoke}};
+  }
+
+ private:
+  std::vector<Port> read_ports(auto count_ports, auto name_port, auto type_port) const {
+    std::vector<Port> ports(get<size_t>(count_ports, session_.get()));
+    for (size_t i = 0; i < ports.size(); ++i) {
+      ports[i] = read_port(take_text(get<char*>(name_port, session_.get(), i, allocator())),
+                           make(api->ReleaseTypeInfo, type_port, session_.get(), i).get());
+    }
+    return ports;
+  }
+
+  // Whether the inputs' shapes, and not their values, decide the output's. Converters often leave the
+  // batch unnamed, so an unnamed size is judged by whether it is the number of rows.
+  bool keeps_its_shape(const Port& output, const Shape& seen, const Feed& feed) const {
+    if (!output.dims || output.dims->size() != seen.size()) return false;
+    for (size_t axis = 0; axis < seen.size(); ++axis) {
+      const Dim& dim = (*output.dims)[axis];
+      const auto has_it = [&](const Port& input) {
+        return input.dims && std::ranges::count(*input.dims, dim) > 0;
+      };
+      const bool is_batch = axis == 0 && !feed.empty() && feed[0].rank() > 0 && feed[0].shape()[0] == seen[0];
+      if (!dim.known() && !(dim.symbol.empty() ? is_batch : std::ranges::any_of(signature_.inputs, has_it))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void call(Values& inputs, Values& outputs) {
+    check(api->Run(session_.get(), nullptr, input_names_.data(), inputs.data(), input_names_.size(),
+                   output_names_.data(), output_names_.size(), outputs.data()));
+  }
+
+  int level_;
+  Owned<OrtEnv> environment_ = make(api->ReleaseEnv, api->CreateEnv, ORT_LOGGING_LEVEL_ERROR, "kilter");
+  Owned<OrtSession> session_{nullptr, api->ReleaseSession};
+  Signature signature_;
+  std::vector<const char*> input_names_;
+  std::vector<const char*> output_names_;
+};
+
+}  // namespace
+
+const Adapter kOrtAdapter{"ort", open_library,
+                          [](const LoadRequest& request) -> std::unique_ptr<LoadedModel> {
+                            return std::make_unique<OrtSessionModel>(request);
+                          }};
+
+}  // namespace kilter

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+
+#include "ipc/message.h"
+#include "runtimes/runner.h"
+
+namespace kilter {
+
+// The first value of a message to a runtime's worker, with what follows it and what comes back.
+enum class Request : uint8_t {
+  kVersion,        // runtime, library -> version
+  kLoad,           // LoadRequest -> version, description, seconds, Signature
+  kRun,            // tensors -> values
+  kSetPool,        // tensors ->
+  kPrepareTiming,  // batch -> the call's name
+  kTime,           // TimingPlan -> Timings
+};
+
+struct LoadRequest {
+  std::string runtime;
+  Path library;
+  Path model;
+  int level = 3;
+  int threads = 1;
+  std::string device;
+
+  static auto fields(auto& self) {
+    return std::tie(self.runtime, self.library, self.model, self.level, self.threads, self.device);
+  }
+};
+
+template <>
+struct ipc::Fields<Dim> {
+  static auto of(auto& self) { return std::tie(self.size, self.symbol); }
+};
+template <>
+struct ipc::Fields<Port> {
+  static auto of(auto& self) { return std::tie(self.name, self.kind, self.dtype, self.dims); }
+};
+template <>
+struct ipc::Fields<Signature> {
+  static auto of(auto& self) { return std::tie(self.inputs, self.outputs, self.metadata); }
+};
+template <>
+struct ipc::Fields<Value> {
+  static auto of(auto& self) { return std::tie(self.kind, self.tensor, self.keys); }
+};
+template <>
+struct ipc::Fields<TimingPlan> {
+  static auto of(auto& self) {
+    return std::tie(self.samples, self.least_samples, self.seconds, self.group, self.warm_seconds);
+  }
+};
+template <>
+struct ipc::Fields<Timings> {
+  static auto of(auto& self) { return std::tie(self.seconds, self.clock_step_s); }
+};
+
+}  // namespace kilter

@@ -1,0 +1,116 @@
+#include "runtimes/runner.h"
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "ipc/worker.h"
+#include "runtimes/library_search.h"
+#include "runtimes/protocol.h"
+#include "runtimes/table.h"
+
+namespace kilter {
+namespace {
+
+using ipc::Message;
+
+template <class Work>
+decltype(auto) on_behalf_of(const Target& target, const Work& work) {
+  return with_context([&] { return target.id; }, work);
+}
+
+RunSettings settings_for(const Target& target, RunSettings settings) {
+  settings.level = target.level.value_or(settings.level);
+  settings.threads = target.threads.value_or(settings.threads);
+  settings.device = target.device.value_or(settings.device);
+  if (settings.threads <= 0) settings.threads = available_cores();
+  if (settings.level < 0 || settings.level > 3) fail("the level must be from 0 to 3, not {}", settings.level);
+  if (settings.device != "cpu") {
+    fail("the device {} is not available; the devices are: cpu", quote(settings.device));
+  }
+  return settings;
+}
+
+Path library_for(const Target& target, const Runtime& runtime) {
+  if (runtime.is_built_in()) return ipc::worker_path(runtime.worker);
+  if (!target.library.empty()) {
+    const InputFile readable(target.library);
+    return std::filesystem::absolute(target.library);  // dlopen would search for a bare name
+  }
+  Path found = find_library(runtime);
+  if (found.empty()) {
+    fail("{} is not installed. Install it with `{}`, or name its library with @{},lib=PATH", runtime.title,
+         runtime.install_hint, runtime.name);
+  }
+  return found;
+}
+
+}  // namespace
+
+Runner::Runner(Target target, const RunSettings& settings) : target_(std::move(target)) {
+  on_behalf_of(target_, [&] {
+    const Runtime& runtime = runtime_named(target_.runtime);
+    info_.settings = settings_for(target_, settings);
+    info_.library = library_for(target_, runtime);
+    info_.has_levels = runtime.has_levels;
+    worker_ = std::make_unique<ipc::Worker>(ipc::worker_path(runtime.worker), std::string(runtime.title),
+                                            ipc::Seconds(settings.timeout_s));
+  });
+  send(Message::of(Request::kLoad,
+                   LoadRequest{target_.runtime, info_.library, target_.file, info_.settings.level,
+                               info_.settings.threads, info_.settings.device}));
+  Message reply = receive();
+  info_.version = reply.take<std::string>();
+  info_.description = reply.take<std::string>();
+  info_.load_s = reply.take<double>();
+  signature_ = reply.take<Signature>();
+}
+
+Runner::Runner(Runner&&) noexcept = default;
+Runner& Runner::operator=(Runner&&) noexcept = default;
+Runner::~Runner() = default;
+
+void Runner::send(const Message& request) {
+  // A caller may drop a start() when another target fails. Its reply must not answer this request.
+  if (awaits_reply_) {
+    try {
+      receive();
+    } catch (const Error&) {
+      if (worker_->state() != ipc::Worker::State::kAlive) throw;
+    }
+  }
+  on_behalf_of(target_, [&] { worker_->send(request); });
+  awaits_reply_ = true;
+}
+
+Message Runner::receive() {
+  awaits_reply_ = false;
+  return on_behalf_of(target_, [&] { return worker_->receive(); });
+}
+
+std::vector<Value> Runner::run(const std::vector<Tensor>& inputs) {
+  start(inputs);
+  return finish();
+}
+
+void Runner::start(const std::vector<Tensor>& inputs) { send(Message::of(Request::kRun, inputs)); }
+
+std::vector<Value> Runner::finish() { return receive().take<std::vector<Value>>(); }
+
+void Runner::set_pool(const std::vector<Tensor>& pool) {
+  send(Message::of(Request::kSetPool, pool));
+  receive();
+}
+
+std::string Runner::prepare_timing(int64_t batch) {
+  send(Message::of(Request::kPrepareTiming, batch));
+  return receive().take<std::string>();
+}
+
+Timings Runner::time(const TimingPlan& plan) {
+  send(Message::of(Request::kTime, plan));
+  return receive().take<Timings>();
+}
+
+void Runner::pause() { worker_->pause(); }
+
+}  // namespace kilter

@@ -1,0 +1,41 @@
+#include "runtimes/table.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace kilter {
+namespace {
+
+constexpr std::array kRuntimes{
+    Runtime{"native", "Kilter's engine", "kilter-native", true},
+    Runtime{"ort", "ONNX Runtime", "kilter-runtime", true, "onnxruntime/capi", "libonnxruntime.so*",
+            "pip install onnxruntime"},
+    Runtime{"lightgbm", "LightGBM", "kilter-runtime", false, "lightgbm/lib", "lib_lightgbm.so*",
+            "pip install lightgbm"},
+};
+
+// Names that are not typing mistakes, but have no adapter.
+constexpr std::array<std::string_view, 6> kUnsupported{"litert",   "tflite",  "tract",
+                                                       "openvino", "xgboost", "python"};
+
+}  // namespace
+
+std::span<const Runtime> all_runtimes() { return kRuntimes; }
+
+const Runtime& runtime_named(std::string_view name) {
+  const auto found = std::ranges::find(kRuntimes, name, &Runtime::name);
+  if (found != kRuntimes.end()) return *found;
+  const std::string names = fmt::to_string(fmt::join(std::views::transform(kRuntimes, &Runtime::name), ", "));
+  if (std::ranges::count(kUnsupported, name) > 0) {
+    fail("this version of Kilter does not support the runtime {}; use one of {}", quote(name), names);
+  }
+  fail("there is no runtime {}; use one of {}", quote(name), names);
+}
+
+}  // namespace kilter

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kilter/value.h"
+#include "runtimes/protocol.h"
+
+namespace kilter {
+
+// The inputs of one call, in the signature's order.
+using Feed = std::vector<Tensor>;
+
+// One way to call a library, with all that can be done beforehand done.
+struct TimedCall {
+  std::string name;
+  std::function<void(size_t feed)> invoke;
+};
+
+// A model that a library has loaded. Feeds already have its types and fit its shapes.
+class LoadedModel {
+ public:
+  virtual ~LoadedModel() = default;
+
+  virtual const Signature& signature() const = 0;
+  virtual std::string description() const = 0;
+
+  // The values may borrow memory until the next call.
+  virtual std::vector<Value> run(const Feed& feed) = 0;
+
+  // The ways that might be fastest. The feeds have equal shapes, and outlive the calls.
+  virtual std::vector<TimedCall> timed_calls(std::span<const Feed> feeds) = 0;
+};
+
+struct Adapter {
+  std::string_view runtime;
+  // Opens the library, and throws if it cannot be used.
+  std::string (*version)(const Path& library);
+  std::unique_ptr<LoadedModel> (*load)(const LoadRequest& request);
+};
+
+extern const Adapter kNativeAdapter;
+extern const Adapter kOrtAdapter;
+extern const Adapter kLightGbmAdapter;
+
+// A runtime worker's main().
+int serve_runtimes(const std::vector<Adapter>& adapters);
+
+}  // namespace kilter

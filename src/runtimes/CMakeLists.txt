@@ -6,7 +6,5 @@ list(FILTER adapters EXCLUDE REGEX "/native[^/]*$")
 kilter_program(kilter-runtime ${KILTER_WORKER_DIR} "${adapters}" kilter_runtimes ${CMAKE_DL_LIBS})
 target_include_directories(kilter-runtime SYSTEM PRIVATE "${ONNXRUNTIME_INCLUDE}")
 
-if(TARGET kilter_engine_api)
-  kilter_program(kilter-native ${KILTER_WORKER_DIR} "adapters/native.cc;adapters/native_main.cc"
-                 kilter_runtimes kilter_engine_api)
-endif()
+kilter_program(kilter-native ${KILTER_WORKER_DIR} "adapters/native.cc;adapters/native_main.cc"
+               kilter_runtimes kilter_engine_api)

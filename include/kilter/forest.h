@@ -75,6 +75,9 @@ struct Forest {
   // Throws if an index is out of range or a tree has a cycle. Trees may share subtrees.
   void validate() const;
 
+  // Each split that a root reaches, once, after its children. Throws as validate() does.
+  std::vector<Child> bottom_up() const;
+
   // Whether unfolding shared subtrees leaves the forest of about the same size.
   bool unfolds_compactly() const;
 

@@ -7,40 +7,6 @@
 #include "base/floats.h"
 
 namespace kilter {
-namespace {
-
-// The number of splits below and including each split once shared subtrees are unfolded, or 0 if no
-// root reaches it. A double, because sharing can make it astronomical.
-std::vector<double> unfolded_sizes(const Forest& forest) {
-  constexpr double kOpen = -1;
-  std::vector<double> sizes(forest.splits.size(), 0);
-  const auto size_of = [&](Forest::Child child) { return Forest::is_leaf(child) ? 0 : sizes[child]; };
-  std::vector<Forest::Child> path;
-  for (size_t tree = 0; tree < forest.roots.size(); ++tree) {
-    // Whether `child` still had to be visited.
-    const auto enter = [&](Forest::Child child) {
-      if (Forest::is_leaf(child) ? Forest::leaf_index(child) >= forest.leaf_count()
-                                 : std::cmp_greater_equal(child, sizes.size())) {
-        fail("tree {} has a child index out of range", tree);
-      }
-      if (Forest::is_leaf(child) || sizes[child] > 0) return false;
-      if (sizes[child] == kOpen) fail("tree {} has a cycle: a node is its own descendant", tree);
-      sizes[child] = kOpen;
-      path.push_back(child);
-      return true;
-    };
-    enter(forest.roots[tree]);
-    while (!path.empty()) {
-      const Forest::Split& split = forest.splits[path.back()];
-      if (enter(split.left) || enter(split.right)) continue;
-      sizes[path.back()] = 1 + size_of(split.left) + size_of(split.right);
-      path.pop_back();
-    }
-  }
-  return sizes;
-}
-
-}  // namespace
 
 Forest::Child Forest::add_leaf(std::span<const Vote> leaf_votes) {
   votes.insert(votes.end(), leaf_votes.begin(), leaf_votes.end());
@@ -106,13 +72,44 @@ void Forest::validate() const {
   for (const Split& split : splits) {
     if (split.test == Test::kMember && split.set >= sets.size()) fail("a split names a set that is absent");
   }
-  unfolded_sizes(*this);
+  bottom_up();
+}
+
+std::vector<Forest::Child> Forest::bottom_up() const {
+  enum class Visit : uint8_t { kNotYet, kOpen, kDone };
+  std::vector<Visit> visits(splits.size(), Visit::kNotYet);
+  std::vector<Child> order;
+  std::vector<Child> path;
+  for (size_t tree = 0; tree < roots.size(); ++tree) {
+    // Whether `child` still had to be visited.
+    const auto enter = [&](Child child) {
+      if (is_leaf(child) ? leaf_index(child) >= leaf_count() : std::cmp_greater_equal(child, splits.size())) {
+        fail("tree {} has a child index out of range", tree);
+      }
+      if (is_leaf(child) || visits[child] == Visit::kDone) return false;
+      if (visits[child] == Visit::kOpen) fail("tree {} has a cycle: a node is its own descendant", tree);
+      visits[child] = Visit::kOpen;
+      path.push_back(child);
+      return true;
+    };
+    enter(roots[tree]);
+    while (!path.empty()) {
+      if (enter(splits[path.back()].left) || enter(splits[path.back()].right)) continue;
+      visits[path.back()] = Visit::kDone;
+      order.push_back(path.back());
+      path.pop_back();
+    }
+  }
+  return order;
 }
 
 bool Forest::unfolds_compactly() const {
-  const std::vector<double> sizes = unfolded_sizes(*this);
+  // Doubles, because sharing can make the counts astronomical.
+  std::vector<double> sizes(splits.size(), 0);
+  const auto size_of = [&](Child child) { return is_leaf(child) ? 0 : sizes[child]; };
+  for (const Child at : bottom_up()) sizes[at] = 1 + size_of(splits[at].left) + size_of(splits[at].right);
   double total = 0;
-  for (const Child root : roots) total += is_leaf(root) ? 0 : sizes[root];
+  for (const Child root : roots) total += size_of(root);
   return total <= 4 * static_cast<double>(splits.size()) + 1e5;
 }
 

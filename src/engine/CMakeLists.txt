@@ -1,0 +1,15 @@
+kilter_layer(engine/kernels USES kilter_base PRIVATE hwy::hwy)
+# Each instruction set is one more copy of every kernel: keep AVX-512, AVX2, NEON and the baseline.
+target_compile_definitions(kilter_engine_kernels PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
+
+kilter_layer(engine/ir USES kilter_base)
+kilter_layer(engine/ops USES kilter_engine_ir)
+kilter_layer(engine/import USES kilter_engine_ops PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
+kilter_layer(engine/passes USES kilter_engine_ops)
+kilter_layer(engine/exec USES kilter_engine_ir)
+kilter_layer(engine/devices USES kilter_engine_exec PRIVATE kilter_engine_ops kilter_engine_kernels)
+
+# Its users see include/kilter and nothing of the layers above.
+kilter_layer(engine/api USES kilter_base PRIVATE kilter_engine_import kilter_engine_passes kilter_engine_devices)
+target_compile_definitions(kilter_engine_api PRIVATE KILTER_VERSION="${PROJECT_VERSION}")

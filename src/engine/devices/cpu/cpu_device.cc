@@ -1,0 +1,45 @@
+#include "engine/devices/cpu/cpu_device.h"
+
+#include "engine/devices/cpu/lowerings.h"
+#include "engine/kernels/instruction_set.h"
+
+namespace kilter::engine {
+namespace {
+
+class ReferenceKernel final : public Kernel {
+ public:
+  explicit ReferenceKernel(const Node& node) : type_(node.type), op_(node.op) {}
+
+  std::string name() const override { return type_; }
+  size_t bind(const Call& call) const override { return op_->scratch_bytes(call); }
+  void run(const Call& call) const override { op_->run(call); }
+
+ private:
+  std::string type_;
+  std::shared_ptr<const Op> op_;
+};
+
+class CpuDevice final : public Device {
+ public:
+  bool takes(const Node& node) const override { return node.op != nullptr; }
+
+  std::unique_ptr<Kernel> lower(const Graph& graph, const Node& node, int level) const override {
+    if (level >= 1) {
+      for (const auto lowering : {lower_trees}) {
+        if (auto kernel = lowering(graph, node)) return kernel;
+      }
+    }
+    return std::make_unique<ReferenceKernel>(node);
+  }
+};
+
+}  // namespace
+
+const Device& cpu_device() {
+  static const CpuDevice device;
+  return device;
+}
+
+std::string cpu_instruction_set() { return kernels::instruction_set(); }
+
+}  // namespace kilter::engine

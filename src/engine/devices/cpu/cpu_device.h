@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/exec/device.h"
+
+namespace kilter::engine {
+
+// From level 1 it uses a fast kernel where one applies, and otherwise the operator's reference.
+const Device& cpu_device();
+
+// The instruction set that its kernels use on this processor.
+std::string cpu_instruction_set();
+
+}  // namespace kilter::engine

@@ -1,0 +1,44 @@
+#include "engine/exec/arena.h"
+
+#include <iterator>
+
+#include "base/memory.h"
+
+namespace kilter::engine {
+
+size_t ArenaLayout::reserve(size_t bytes) {
+  bytes = round_up(bytes, kCacheLine);
+  if (bytes == 0) return 0;
+  auto best = gaps_.end();
+  for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
+    // Failing all else, a gap at the end can grow.
+    const bool usable = gap->second >= bytes ? best == gaps_.end() || gap->second < best->second
+                                             : best == gaps_.end() && gap->first + gap->second == size_;
+    if (usable) best = gap;
+  }
+  size_t offset = size_;
+  if (best != gaps_.end()) {
+    offset = best->first;
+    if (best->second > bytes) gaps_[offset + bytes] = best->second - bytes;
+    gaps_.erase(best);
+  }
+  size_ = std::max(size_, offset + bytes);
+  return offset;
+}
+
+void ArenaLayout::release(size_t offset, size_t bytes) {
+  bytes = round_up(bytes, kCacheLine);
+  if (bytes == 0) return;
+  if (const auto after = gaps_.find(offset + bytes); after != gaps_.end()) {
+    bytes += after->second;
+    gaps_.erase(after);
+  }
+  const auto gap = gaps_.emplace(offset, bytes).first;
+  if (gap == gaps_.begin()) return;
+  if (const auto before = std::prev(gap); before->first + before->second == offset) {
+    before->second += bytes;
+    gaps_.erase(gap);
+  }
+}
+
+}  // namespace kilter::engine

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/ir/graph.h"
+
+namespace kilter::engine {
+
+// A node as one device runs it. It is made once, which packs its weights, and keeps no state
+// between calls, so threads share it.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual std::string name() const = 0;
+
+  // Called once for each new set of shapes, with no data. Gives the scratch bytes that run() needs.
+  virtual size_t bind(const Call& call) const = 0;
+
+  virtual void run(const Call& call) const = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual bool takes(const Node& node) const = 0;
+  virtual std::unique_ptr<Kernel> lower(const Graph& graph, const Node& node, int level) const = 0;
+};
+
+// A graph with a kernel for each node.
+struct Executable {
+  Graph graph;
+  std::vector<std::unique_ptr<Kernel>> kernels;
+};
+
+// Throws, naming them all, if the device does not take every operator.
+Executable lower(Graph graph, const Device& device, int level);
+
+}  // namespace kilter::engine

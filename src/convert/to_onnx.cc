@@ -44,6 +44,18 @@ void avoid_empty_parts(Forest& forest) {
   }
 }
 
+// Before 1.24, ONNX Runtime takes a TreeEnsemble root for a leaf if its children have the same index,
+// even where one is a split and the other a leaf. A new leaf's index is above every split's.
+void separate_root_children(Forest& forest) {
+  for (const Forest::Child root : forest.roots) {
+    Forest::Split& split = forest.splits[root];
+    if (split.left != ~split.right) continue;
+    Forest::Child& leaf = Forest::is_leaf(split.left) ? split.left : split.right;
+    const Forest::Vote vote = forest.votes[Forest::leaf_index(leaf)];
+    leaf = forest.add_leaf({&vote, 1});
+  }
+}
+
 // ONNX's trees read values as they are. So each column that a split reads in another way gets a
 // derived copy after the input's columns, and the split moves there.
 std::string add_derived_columns(GraphBuilder& graph, Forest& forest, const std::string& input, size_t width) {
@@ -106,6 +118,7 @@ std::string add_scores(GraphBuilder& graph, const TreeModel& model, const Precis
   Forest forest = is_linear ? with_leaf_ids(model.forest) : model.forest;
   if (narrow) round_thresholds(forest, precision.rounding);
   avoid_empty_parts(forest);
+  if (!narrow) separate_root_children(forest);
 
   std::string input = graph.input("input", precision.input_type, {std::ssize(model.features.names)});
   // ONNX Runtime sums in the type of the trees' input.

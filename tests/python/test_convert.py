@@ -9,6 +9,7 @@ import onnx
 import onnxruntime as ort
 import pandas as pd
 import pytest
+
 from lightgbm_kinds import KINDS, fit, split_rows, train
 
 both_types = pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -155,6 +156,17 @@ def test_linear_leaves_vary_within_a_leaf(convert, dtype):
     assert len(np.unique(booster.predict(rows[:2], pred_leaf=True), axis=0)) == 1
     np.testing.assert_allclose(booster.predict(rows[:2]), [2, 2.002], atol=1e-4)
     convert(booster, dtype).assert_matches(rows)
+
+
+def test_no_root_has_children_of_one_index(convert):
+    """ONNX Runtime before 1.24 would take such a root for a leaf."""
+    x = np.arange(40.0)[:, None]
+    booster = edited(fit(x, x[:, 0], rounds=1, num_leaves=3), left_child="1 -1", right_child="-2 -3")
+    converted = convert(booster)
+    trees = {a.name: onnx.helper.get_attribute_value(a) for a in converted.model.graph.node[0].attribute}
+    [root] = trees["tree_roots"]
+    assert trees["nodes_truenodeids"][root] != trees["nodes_falsenodeids"][root]
+    converted.assert_matches(x)
 
 
 def test_a_text_category_scores_the_same_alone_and_beside_others(convert, kilter, tmp_path):

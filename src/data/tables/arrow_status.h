@@ -7,7 +7,9 @@
 namespace kilter {
 
 inline void require(const arrow::Status& status) {
-  if (!status.ok()) fail("{}", status.message());
+  if (status.ok()) return;
+  // The detail holds the system's reason, such as a full disk.
+  fail("{}{}", status.message(), status.detail() ? ": " + status.detail()->ToString() : "");
 }
 
 template <class T>

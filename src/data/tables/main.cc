@@ -1,6 +1,7 @@
 // The worker that holds Arrow, whose many libraries no other program should have to load.
 
-#include "base/fail.h"
+#include <malloc.h>
+
 #include "data/format.h"
 #include "data/table_protocol.h"
 #include "data/tables/parquet_writer.h"
@@ -47,6 +48,8 @@ class TableServer {
 }  // namespace kilter
 
 int main() {
+  // Large buffers go back to the system at once, or the heap would creep up with the number of rows.
+  mallopt(M_MMAP_THRESHOLD, 128 << 10);
   kilter::TableServer server;
   return kilter::ipc::serve([&](kilter::ipc::Message& request) { return server.answer(request); });
 }

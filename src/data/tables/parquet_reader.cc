@@ -1,11 +1,13 @@
 #include <arrow/array.h>
-#include <arrow/io/file.h>
+#include <arrow/io/memory.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/float16.h>
+#include <fcntl.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -108,24 +110,45 @@ auto or_damaged(const Work& work) {
   }
 }
 
-std::unique_ptr<parquet::arrow::FileReader> open_file(const Path& path, int64_t batch_rows) {
-  // With Arrow's defaults, each column of a row group would be read whole.
+// Arrow reads each column of a row group whole, and even its buffered stream grows with a column of
+// small pages. A mapping that is emptied after each block holds only the pages in use.
+class MappedFile {
+ public:
+  explicit MappedFile(const Path& path) : size_(InputFile(path).size()) {
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
+    if (data_ == MAP_FAILED) fail("cannot map the file: {}", system_message());
+  }
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile() { munmap(data_, size_); }
+
+  std::shared_ptr<arrow::Buffer> buffer() const {
+    return arrow::Buffer::Wrap(static_cast<const uint8_t*>(data_), size_);
+  }
+  void release_pages() const { madvise(data_, size_, MADV_DONTNEED); }
+
+ private:
+  size_t size_;
+  void* data_ = nullptr;
+};
+
+std::unique_ptr<parquet::arrow::FileReader> open_file(const MappedFile& bytes, int64_t batch_rows) {
   parquet::ReaderProperties file_properties(arrow::system_memory_pool());
-  file_properties.enable_buffered_stream();
-  file_properties.set_buffer_size(1 << 14);
   file_properties.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties properties(/*use_threads=*/false);
   properties.set_pre_buffer(false);
   properties.set_batch_size(batch_rows);
   parquet::arrow::FileReaderBuilder builder;
-  require(builder.OpenFile(path.string(), /*memory_map=*/false, file_properties));
+  require(builder.Open(std::make_shared<arrow::io::BufferReader>(bytes.buffer()), file_properties));
   return require(builder.memory_pool(arrow::system_memory_pool())->properties(properties)->Build());
 }
 
 class ParquetReader final : public TableReader {
  public:
   ParquetReader(const Path& path, const Features& features, const ReadOptions& options)
-      : file_(or_damaged([&] { return open_file(path, kBlockValues / std::ssize(features.names) + 1); })),
+      : bytes_(path),
+        file_(or_damaged([&] { return open_file(bytes_, kBlockValues / std::ssize(features.names) + 1); })),
         rows_(file_->parquet_reader()->metadata()->num_rows()),
         numbers_(options.decimal, true) {
     const std::vector<parquet::arrow::SchemaField>& fields = file_->manifest().schema_fields;
@@ -182,9 +205,11 @@ class ParquetReader final : public TableReader {
                    });
     }
     done_ += rows;
+    bytes_.release_pages();
     return block;
   }
 
+  MappedFile bytes_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> group_;
   std::vector<int> leaves_;  // Parquet's index of each feature's column

@@ -34,7 +34,7 @@ void Result::note(std::string text) {
 }
 
 void Result::settle_verdict() {
-  verdict = error.empty() ? Verdict::kPass : Verdict::kError;
+  if (!error.empty()) verdict = Verdict::kError;
   for (const TargetRecord& target : targets) {
     if (!target.error.empty()) verdict = Verdict::kError;
   }

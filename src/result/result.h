@@ -29,8 +29,7 @@ struct TargetRecord {
   std::string id;  // "model.onnx@native"
   std::string runtime;
   std::string version;
-  std::string provider;
-  std::optional<int> level;  // absent for a runtime without levels
+  std::string provider;  // with its level: "CPUExecutionProvider, level 3 (all)"
   std::string sha256;
   std::string error;  // empty unless it was missing, crashed or hung
 };
@@ -54,7 +53,7 @@ enum class RowOrigin : uint8_t { kUser, kBuilt, kRandom };
 
 // What one source of rows showed of one pair of targets.
 struct Evidence {
-  RowOrigin source = RowSource::kUser;
+  RowOrigin source = RowOrigin::kUser;
   std::vector<Difference> outputs;
   Difference scores;  // every output but the labels
   std::optional<int64_t> label_flips;
@@ -164,7 +163,7 @@ struct Result {
   // Adds a note unless it is already there.
   void note(std::string text);
 
-  // Sets `verdict` from the error, the targets and the comparisons.
+  // Raises `verdict` to the highest of the error, the targets and the comparisons.
   void settle_verdict();
 };
 

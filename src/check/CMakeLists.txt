@@ -1,0 +1,1 @@
+kilter_layer(check USES kilter_runtimes kilter_data kilter_result PRIVATE kilter_probes)

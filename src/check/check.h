@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/features.h"
+#include "check/subject.h"
+#include "data/row_source.h"
+#include "result/result.h"
+
+namespace kilter {
+
+// Told what is being done, and the share of it that is done.
+using Progress = std::function<void(std::string_view stage, double share)>;
+
+struct CheckSettings {
+  Tolerance tolerance;
+  std::optional<double> cutoff;
+  bool exhaustive = false;
+  bool all_pairs = false;
+  // Give the reference the float64 rows that built float32 rows stand for: see Widening.
+  bool widen_built_rows = false;
+};
+
+// The rows to check on, and where things go besides the Result.
+struct CheckRun {
+  RowSource* data = nullptr;  // the user's rows, if any
+  Features features;
+  uint64_t seed = 42;
+  Progress progress;
+  std::vector<Path> output_files;  // none, or one for each subject
+};
+
+// Compares the first subject with each of the others, on the user's rows and on generated ones, and
+// adds the comparisons to `result`. A subject that fails is left with its error.
+void check_subjects(std::vector<Subject>& subjects, const CheckSettings& settings, const CheckRun& run,
+                    Result& result);
+
+}  // namespace kilter

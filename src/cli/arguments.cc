@@ -1,0 +1,231 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "cli/help.h"
+#include "kilter/program.h"
+
+namespace kilter {
+namespace {
+
+using Job = decltype(Request::job);
+
+// An empty name, as from an unset shell variable, must not pass for "no file".
+CLI::Option* add_path(CLI::App& command, const std::string& name, Path& path, const std::string& text) {
+  const auto set = [&path, name](const std::string& given) {
+    if (given.empty()) throw CLI::ValidationError(name, "the file's name is empty");
+    path = given;
+  };
+  return command.add_option_function<std::string>(name, set, text)->type_name("FILE");
+}
+
+template <class T, class Field>
+void add_choice(CLI::App& command, const std::string& name, Field& field,
+                const std::map<std::string, T>& choices, const std::string& text) {
+  std::string words;
+  for (const auto& [word, value] : choices) words += (words.empty() ? "" : "|") + word;
+  const auto set = [=, &field](const std::string& given) {
+    if (!choices.contains(given))
+      throw CLI::ValidationError(name, "expected " + words + ", not " + quote(given));
+    field = choices.at(given);
+  };
+  command.add_option_function<std::string>(name, set, text)->type_name(words);
+}
+
+// Each use of the flag takes one word, so that a target may follow it.
+template <class T>
+CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<T>& list,
+                      const std::string& text) {
+  return command.add_option(name, list, text)->allow_extra_args(false);
+}
+
+void add_result_files(CLI::App& command, CommonOptions& options) {
+  add_list(command, "--out", options.result_files, "Write the result to this .json file")->type_name("FILE");
+}
+
+void add_common(CLI::App& command, CommonOptions& options) {
+  add_result_files(command, options);
+  command.option_defaults()->group("Data");
+  add_path(command, "--input", options.input, "Rows: Parquet, CSV, TSV, .npy or .npz");
+  add_path(command, "--feature-names", options.feature_names, "A JSON list of the features' names, in order");
+  add_list(command, "--categorical", options.categorical, "The pandas category columns, if asked for")
+      ->delimiter(',')
+      ->type_name("A,B");
+  add_choice<DecimalMark>(command, "--decimal", options.reading.decimal,
+                          {{"point", DecimalMark::kPoint}, {"comma", DecimalMark::kComma}},
+                          "A CSV file's decimal mark, if asked for");
+  command.add_option("--seed", options.seed, "For rows that are built or drawn (42)")->type_name("N");
+  command.option_defaults()->group("Runtimes");
+  command.add_option("--level", options.run.level, "Optimisation level (3)")->type_name("0-3");
+  command.add_option("--device", options.run.device, "Where to run (cpu)")->type_name("NAME");
+  command.add_option("--timeout", options.run.timeout_s, "For each request; 0 for none (120)")
+      ->type_name("SECONDS");
+  command.add_flag("--no-fallback", "Never use another runtime (always so today)");
+}
+
+void add_threads(CLI::App& command, CommonOptions& options) {
+  command.add_option("--threads", options.run.threads, "For each target; 0 for all cores (1)")
+      ->type_name("N");
+}
+
+void add_checking(CLI::App& command, CheckSettings& settings) {
+  command.option_defaults()->group("Checking");
+  command.add_option("--rtol", settings.tolerance.rtol, "Relative tolerance (1e-5)")->type_name("R");
+  command.add_option("--atol", settings.tolerance.atol, "Absolute tolerance (1e-5)")->type_name("A");
+  command.add_option("--cutoff", settings.cutoff, "Count rows that cross this score")->type_name("C");
+  command.add_flag("--exhaustive", settings.exhaustive, "Build rows for every split, however many");
+}
+
+void add_all_pairs(CLI::App& command, CheckSettings& settings) {
+  command.add_flag("--all-pairs", settings.all_pairs, "Compare the candidates with each other too");
+}
+
+template <class Options>
+Job job_for(Options options, Result (*function)(const Options&)) {
+  return [=](const Progress& progress) mutable {
+    options.common.progress = progress;
+    return function(options);
+  };
+}
+
+void add_convert(CLI::App& app, Job& job) {
+  CLI::App& command = *app.add_subcommand("convert", "Convert a LightGBM model to ONNX, and verify it");
+  command.footer(help::kConvert);
+  const auto options = std::make_shared<ConvertOptions>();
+  add_path(command, "SOURCE", options->source, "A model from LightGBM's save_model")
+      ->required()
+      ->type_name("");
+  add_path(command, "-o,--output", options->output, "The ONNX file to write")->required();
+  add_choice<DType>(command, "--input-type", options->input_type,
+                    {{"float32", DType::kFloat32}, {"float64", DType::kFloat64}}, "See below (float64)");
+  add_choice<Rounding>(command, "--round", options->rounding,
+                       {{"down", Rounding::kDown}, {"nearest", Rounding::kNearest}},
+                       "For float32; see below (down)");
+  command.add_flag_callback(
+      "--no-verify", [options] { options->verify = false; }, "Write the file unchecked");
+  add_common(command, options->common);
+  add_threads(command, options->common);
+  add_checking(command, options->check);
+  command.callback([options, &job] { job = job_for(*options, convert_job); });
+}
+
+void add_check(CLI::App& app, Job& job) {
+  CLI::App& command = *app.add_subcommand("check", "Test whether models give the same outputs");
+  command.footer(std::string(help::kTargets) + help::kCheck);
+  const auto options = std::make_shared<CheckOptions>();
+  command.add_option("TARGET", options->targets, "The reference, then one or more candidates")->type_name("");
+  const auto set_folder = [options](const std::string& folder) {
+    options->outputs_folder = folder.empty() ? "outputs" : folder;
+  };
+  command
+      .add_option_function<std::string>("--save-outputs", set_folder,
+                                        "Write one .npz for each target (outputs)")
+      ->expected(0, 1)
+      ->type_name("[DIR]");
+  add_common(command, options->common);
+  add_threads(command, options->common);
+  add_checking(command, options->check);
+  add_all_pairs(command, options->check);
+  command.callback([options, &job] { job = job_for(*options, check_job); });
+}
+
+void add_bench(CLI::App& app, Job& job) {
+  CLI::App& command = *app.add_subcommand("bench", "Check models, then time them side by side");
+  command.footer(std::string(help::kTargets) + help::kBench);
+  const auto options = std::make_shared<BenchOptions>();
+  auto* targets =
+      command.add_option("TARGET", options->targets, "The reference, then any others")->type_name("");
+  add_list(command, "--batch", options->batches, "Rows in each call (1)")->delimiter(',')->type_name("N,N");
+  add_list(command, "--threads", options->threads, "For each target; 0 for all cores (1)")
+      ->delimiter(',')
+      ->type_name("N,N");
+  command.add_option("--n", options->samples, "Timed samples (as fit in about a second)")->type_name("N");
+  command.add_option("--warmup", options->warmup, "Calls before the first sample")->type_name("N");
+  command.add_flag_callback("--no-check", [options] { options->check_first = false; }, "Only time");
+  add_common(command, options->common);
+  add_checking(command, options->check);
+  add_all_pairs(command, options->check);
+
+  command.option_defaults()->group("In place of targets");
+  auto* source = command.add_option("--model", "The source model, timed against ...")->type_name("FILE");
+  auto* onnx = command.add_option("--onnx", "... this file on ort and on native")->type_name("FILE");
+  source->needs(onnx)->excludes(targets);
+  onnx->needs(source);
+  add_path(command, "--reference", options->common.input, "The same as --input")->excludes("--input");
+  command.callback([=, &job] {
+    if (source->count() > 0) {
+      const auto file = onnx->as<std::string>();
+      options->targets = {source->as<std::string>(), file + "@ort", file + "@native"};
+    }
+    job = job_for(*options, bench_job);
+  });
+}
+
+void add_run(CLI::App& app, Job& job) {
+  CLI::App& command = *app.add_subcommand("run", "Run one model, or score a table with it");
+  command.footer(std::string(help::kTargets) + help::kRun);
+  const auto options = std::make_shared<RunOptions>();
+  command.add_option("TARGET", options->target, "The model")->required()->type_name("");
+  auto* output =
+      add_path(command, "-o,--output", options->output, "Write outputs: .csv, .tsv, .parquet or .npz");
+  command.add_option("--exec", options->runtime, "The runtime, as in TARGET@RUNTIME")->type_name("RUNTIME");
+  command.add_flag("--list-io", options->list_io, "Only list the inputs and outputs")->excludes(output);
+  command.add_option("--warmup", options->warmup, "Calls before the timed ones (1)")->type_name("N");
+  command.add_option("--iters", options->iterations, "Timed calls (1)")->type_name("N");
+  add_common(command, options->common);
+  add_threads(command, options->common);
+  command.callback([options, &job] { job = job_for(*options, run_job); });
+}
+
+void add_runtimes(CLI::App& app, Job& job) {
+  CLI::App& command = *app.add_subcommand("runtimes", "List the runtimes found, and how to get the rest");
+  command.footer(help::kRuntimes);
+  const auto options = std::make_shared<CommonOptions>();
+  add_result_files(command, *options);
+  command.callback([options, &job] { job = [options](const Progress&) { return runtimes_job(*options); }; });
+}
+
+// Options as "--name VALUE" and no more, so that each fits on a line.
+class PlainFormatter : public CLI::Formatter {
+ public:
+  PlainFormatter() {
+    column_width(32);
+    right_column_width(48);
+    long_option_alignment_ratio(0.2F);
+    enable_footer_formatting(false);
+    label("SUBCOMMAND", "COMMAND");
+  }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_items_expected_max() == 0 ? "" : " " + option->get_type_name();
+  }
+};
+
+}  // namespace
+
+Request parse_arguments(int count, char** arguments) {
+  CLI::App app("Converts models to ONNX, checks that they agree, and times them.", "kilter");
+  app.formatter(std::make_shared<PlainFormatter>());
+  app.set_version_flag("--version", "kilter " + std::string(version()), "Print the version and exit");
+  app.group("COMMANDS");
+  app.require_subcommand(0, 1);
+  Request request;
+  for (const auto add : {add_convert, add_check, add_bench, add_run, add_runtimes}) add(app, request.job);
+  app.footer(help::kMain);
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::CallForVersion& request_for_version) {
+    return {.text = request_for_version.what() + std::string("\n")};
+  } catch (const CLI::CallForHelp&) {
+    return {.text = app.help()};
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    fail("{}\nSee `kilter {}--help`.", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " ");
+  }
+  if (!request.job) fail("name a command: convert, check, bench, run or runtimes\nSee `kilter --help`.");
+  return request;
+}
+
+}  // namespace kilter

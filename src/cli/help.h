@@ -1,0 +1,59 @@
+#pragma once
+
+// What each --help says after its options.
+
+namespace kilter::help {
+
+inline constexpr const char* kMain = R"(Example:
+  kilter convert model.txt -o model.onnx
+  kilter bench model.txt model.onnx@ort model.onnx --input rows.parquet
+
+Exit codes: 0 pass, 1 the outputs differ, 2 error, 3 inconclusive.
+`kilter COMMAND --help` says more.)";
+
+inline constexpr const char* kTargets =
+    R"(A target is FILE[@RUNTIME][,SETTING=VALUE...], as in model.onnx@ort,threads=2.
+Runtimes: native, ort, lightgbm. Without one, ONNX runs on native and a LightGBM
+model on its own library. Settings: level, threads, device, lib.
+
+)";
+
+inline constexpr const char* kConvert = R"(Choosing the input type:
+  float64  (default) Routes every input as LightGBM does. LightGBM's thresholds
+           are float64, and often lie one step from a value in the data.
+  float32  For a caller that can only pass float32. No float32 model is exact
+           for float64 data, so choose what the thresholds should match:
+    --round down     (default) LightGBM on the same float32 values, exactly.
+    --round nearest  LightGBM on values such as 15.05 before they were narrowed
+                     to float32: more often than down does, but not always.
+
+The file is written only if it agrees with the LightGBM library. Where that is
+not installed, the file is written and said to be unverified.
+
+Examples:
+  kilter convert model.txt -o model.onnx
+  kilter convert model.txt -o model.onnx --input-type float32 --input rows.csv)";
+
+inline constexpr const char* kCheck =
+    R"(A value agrees when |candidate - reference| <= atol + rtol * |reference|.
+Forests are also checked on rows built to sit on and beside each split.
+
+Examples:
+  kilter check model.txt model.onnx
+  kilter check model.txt model.onnx@ort --input rows.parquet --cutoff 0.5)";
+
+inline constexpr const char* kBench =
+    R"(Times are per call, around each library's fastest call, on distinct rows.
+
+Examples:
+  kilter bench model.txt model.onnx@ort model.onnx --input rows.parquet
+  kilter bench model.onnx --batch 1,1024 --threads 1,2 --out result.json)";
+
+inline constexpr const char* kRun = R"(Examples:
+  kilter run model.onnx --input rows.csv --output scores.csv
+  kilter run model.onnx --exec ort --list-io)";
+
+inline constexpr const char* kRuntimes = R"(Example:
+  kilter runtimes --out runtimes.json)";
+
+}  // namespace kilter::help

@@ -1,0 +1,53 @@
+#include "base/fail.h"
+#include "jobs/frame.h"
+#include "jobs/timing.h"
+
+namespace kilter {
+namespace {
+
+BenchSettings accept_timing(const BenchOptions& options, Result& result) {
+  constexpr int64_t kMostCalls = 100'000'000;
+  if (options.targets.empty()) fail("bench needs a target, as in:\n  kilter bench model.txt model.onnx");
+  if (options.batches.empty() || options.threads.empty()) fail("--batch and --threads each need a number");
+  for (const int64_t batch : options.batches)
+    require_within("--batch", static_cast<double>(batch), 1, 1 << 24);
+  for (const int threads : options.threads) require_within("--threads", threads, 0, 1024);
+  result.config.emplace_back("batch", options.batches);
+  result.config.emplace_back("threads", std::vector<int64_t>(options.threads.begin(), options.threads.end()));
+  result.config.emplace_back("check", options.check_first);
+  if (options.samples) {
+    require_within("--n", static_cast<double>(*options.samples), 1, kMostCalls);
+    result.config.emplace_back("n", *options.samples);
+  }
+  if (options.warmup) {
+    require_within("--warmup", static_cast<double>(*options.warmup), 0, kMostCalls);
+    result.config.emplace_back("warmup", *options.warmup);
+  }
+  return {.batches = options.batches,
+          .threads = options.threads,
+          .n = options.samples,
+          .warmup = options.warmup,
+          .seed = options.common.seed};
+}
+
+}  // namespace
+
+Result bench_job(const BenchOptions& options) {
+  return frame_job("bench", options.common, {options.targets, {}}, [&](Result& result) {
+    accept_settings(options.check, result);
+    const BenchSettings settings = accept_timing(options, result);
+    CommonOptions common = options.common;
+    common.run.threads = options.threads.back();
+    Lineup lineup(common, result);
+    for (const std::string& target : options.targets) lineup.add(target);
+    lineup.agree_on_input();
+    const auto data = open_sampled(lineup, settings);
+    if (options.targets.size() > 1 && options.check_first) lineup.check(options.check, data.get());
+    if (options.targets.size() > 1 && !options.check_first)
+      result.note("The outputs were not compared (--no-check).");
+    time_lineup(lineup, data.get(), settings, common, result);
+    lineup.record(data.get());
+  });
+}
+
+}  // namespace kilter

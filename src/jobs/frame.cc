@@ -1,0 +1,150 @@
+#include "jobs/frame.h"
+
+#include <sys/utsname.h>
+
+#include <array>
+#include <cmath>
+#include <ctime>
+#include <fstream>
+#include <list>
+
+#include "base/fail.h"
+#include "base/output_file.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "kilter/program.h"
+#include "report/report.h"
+
+namespace kilter {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string processor_name() {
+  std::ifstream processors("/proc/cpuinfo");
+  for (std::string line; std::getline(processors, line);) {
+    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
+  }
+  return "unknown";
+}
+
+std::string time_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &parts))};
+}
+
+Settings environment() {
+  utsname system{};
+  uname(&system);
+  return {{"kilter", std::string(version())},
+          {"system", fmt::format("{} {} {}", +system.sysname, +system.release, +system.machine)},
+          {"cpu", processor_name()},
+          {"instruction_set", instruction_set()},
+          {"cores", int64_t{available_cores()}},
+          {"time", time_now()}};
+}
+
+bool is_same_file(const Path& one, const Path& other) {
+  std::error_code error;
+  if (one.empty() || other.empty()) return false;
+  if (fs::equivalent(one, other, error)) return true;
+  const Path resolved = fs::weakly_canonical(fs::absolute(one, error), error);
+  return !error && resolved == fs::weakly_canonical(fs::absolute(other, error), error);
+}
+
+void refuse_clashes(const CommonOptions& options, const JobFiles& files) {
+  std::vector<Path> inputs = {options.input, options.feature_names};
+  // Every file that a target could mean, since a result is written even if it does not parse.
+  for (const std::string& text : files.models) {
+    for (size_t end = 1; end <= text.size(); ++end) {
+      if (end == text.size() || text[end] == '@' || text[end] == ',')
+        inputs.emplace_back(text.substr(0, end));
+    }
+  }
+  std::vector<Path> outputs = files.outputs;
+  outputs.insert(outputs.end(), options.result_files.begin(), options.result_files.end());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    for (const Path& input : inputs) {
+      if (!is_same_file(outputs[i], input)) continue;
+      fail("will not write {}: it is the input {}; choose another name", outputs[i].string(), input.string());
+    }
+    for (size_t earlier = 0; earlier < i; ++earlier) {
+      if (is_same_file(outputs[i], outputs[earlier]))
+        fail("{} is named for two outputs", outputs[i].string());
+    }
+  }
+}
+
+void accept_settings(const CommonOptions& options, Result& result) {
+  require_within("--level", options.run.level, 0, 3);
+  require_within("--threads", options.run.threads, 0, 1024);
+  require_within("--timeout", options.run.timeout_s, 0, 1'000'000);
+  result.config = {{"input", options.input.string()},
+                   {"feature_names", options.feature_names.string()},
+                   {"seed", static_cast<int64_t>(options.seed)},
+                   {"device", options.run.device},
+                   {"level", int64_t{options.run.level}},
+                   {"timeout", options.run.timeout_s}};
+}
+
+template <class Work>
+void keep_error(Result& result, const Work& work) {
+  const auto keep = [&](const char* error) {
+    result.error += (result.error.empty() ? "" : "\n") + std::string(error);
+  };
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+    keep("ran out of memory");
+  } catch (const std::exception& error) {
+    keep(error.what());
+  }
+  result.settle_verdict();
+}
+
+}  // namespace
+
+void require_within(std::string_view flag, double value, int64_t least, int64_t most) {
+  if (value >= static_cast<double>(least) && value <= static_cast<double>(most)) return;
+  fail("{} must be from {} to {}, not {}", flag, grouped(least), grouped(most), value);
+}
+
+void accept_settings(const CheckSettings& settings, Result& result) {
+  for (const auto& [name, value] :
+       {std::pair{"rtol", settings.tolerance.rtol}, {"atol", settings.tolerance.atol}}) {
+    if (!std::isfinite(value) || value < 0) fail("--{} must be a number of 0 or more, not {}", name, value);
+    result.config.emplace_back(name, value);
+  }
+  if (const auto cutoff = settings.cutoff) {
+    if (!std::isfinite(*cutoff)) fail("--cutoff must be a finite number, not {}", *cutoff);
+    result.config.emplace_back("cutoff", *cutoff);
+  }
+  result.config.emplace_back("exhaustive", settings.exhaustive);
+  result.config.emplace_back("all_pairs", settings.all_pairs);
+}
+
+Result frame_job(std::string command, const CommonOptions& options, const JobFiles& files,
+                 const std::function<void(Result&)>& work) {
+  Result result{.command = std::move(command), .environment = environment()};
+  // Opened first, so that a name that cannot be written costs no waiting.
+  std::list<OutputFile> result_files;
+  keep_error(result, [&] {
+    refuse_clashes(options, files);
+    for (const Path& path : options.result_files) renderer_for(path);
+    for (const Path& path : options.result_files) result_files.emplace_back(path);
+    accept_settings(options, result);
+    work(result);
+  });
+  for (OutputFile& file : result_files) {
+    keep_error(result, [&] {
+      file.write(renderer_for(file.path())(result));
+      file.commit();
+      result.written.push_back(file.path().string());
+    });
+  }
+  return result;
+}
+
+}  // namespace kilter

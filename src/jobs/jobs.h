@@ -1,0 +1,75 @@
+#pragma once
+
+// One function for each command. None prints or throws: a failure is in the Result.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "check/check.h"
+#include "convert/metadata.h"
+#include "data/row_source.h"
+#include "result/result.h"
+#include "runtimes/runner.h"
+
+namespace kilter {
+
+// An empty path stands for none.
+struct CommonOptions {
+  Path input;
+  ReadOptions reading;
+  Path feature_names;
+  std::vector<std::string> categorical;
+  RunSettings run{.timeout_s = 120};
+  uint64_t seed = 42;
+  std::vector<Path> result_files;
+  Progress progress;
+};
+
+struct ConvertOptions {
+  Path source;
+  Path output;
+  DType input_type = DType::kFloat64;
+  std::optional<Rounding> rounding;  // for float32 only
+  bool verify = true;
+  CheckSettings check;
+  CommonOptions common;
+};
+
+struct CheckOptions {
+  std::vector<std::string> targets;  // the reference first
+  Path outputs_folder;
+  CheckSettings check;
+  CommonOptions common;
+};
+
+struct BenchOptions {
+  std::vector<std::string> targets;  // the reference first
+  std::vector<int64_t> batches{1};
+  std::vector<int> threads{1};
+  std::optional<int64_t> samples;
+  std::optional<int64_t> warmup;
+  bool check_first = true;
+  CheckSettings check;
+  CommonOptions common;
+};
+
+struct RunOptions {
+  std::string target;
+  std::string runtime;  // for a target that names none
+  Path output;
+  bool list_io = false;
+  int64_t warmup = 1;
+  int64_t iterations = 1;
+  CommonOptions common;
+};
+
+Result convert_job(const ConvertOptions& options);
+Result check_job(const CheckOptions& options);
+Result bench_job(const BenchOptions& options);
+Result run_job(const RunOptions& options);
+Result runtimes_job(const CommonOptions& options);
+
+}  // namespace kilter

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "check/subject.h"
+#include "convert/lightgbm.h"
+#include "jobs/jobs.h"
+
+namespace kilter {
+
+// The targets of one command, loaded, and the input that they share. It keeps `result.targets`.
+class Lineup {
+ public:
+  // Both must outlive this.
+  Lineup(const CommonOptions& options, Result& result);
+
+  // A target that cannot be loaded is added with its error. `runtime` is for a text that names none;
+  // if it is empty, the file's content decides.
+  void add(const std::string& text, const std::string& runtime = "");
+  void add(const Target& target);
+
+  // Call once all are added. Throws if the models do not take the same input.
+  void agree_on_input();
+
+  std::vector<Subject>& subjects() { return subjects_; }
+  const Features& features() const { return features_; }
+  const std::vector<Port>& inputs() const { return inputs_; }
+  bool any_alive() const { return first_alive(subjects_) != nullptr; }
+
+  // Null without --input, or if there is no model to read it for.
+  std::unique_ptr<RowSource> open_data() const;
+
+  void check(const CheckSettings& settings, RowSource* data, std::vector<Path> output_files = {});
+
+  // Copies the subjects' errors and the notes of `data`, if any, to the Result.
+  void record(const RowSource* data);
+
+ private:
+  void describe_lightgbm(Subject& subject);
+  void describe_onnx(Subject& subject);
+  void agree_on_width();
+  void agree_on_features();
+
+  const CommonOptions& options_;
+  Result& result_;
+  std::vector<Subject> subjects_;
+  std::map<std::string, Features> own_features_;  // by target id
+  std::string open_categories_;                   // why a model's category lists could not be placed
+  std::vector<Port> inputs_;
+  Features features_;
+};
+
+// Gives a model the names in --feature-names, if that was given.
+void rename_features(Features& features, const CommonOptions& options);
+
+}  // namespace kilter

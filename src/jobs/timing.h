@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/random.h"
+#include "bench/bench.h"
+#include "data/row_source.h"
+#include "jobs/lineup.h"
+
+namespace kilter {
+
+// Passes rows through, and keeps a fair, seeded sample of them in constant memory.
+class SampledRows : public RowSource {
+ public:
+  SampledRows(std::unique_ptr<RowSource> source, const BenchSettings& settings);
+
+  std::optional<std::vector<Tensor>> next(int64_t max_rows) override;
+  double progress() const override { return source_->progress(); }
+  std::vector<std::string> notes() const override { return source_->notes(); }
+
+  int64_t rows_seen() const { return seen_; }
+
+  // In random order, and repeated if there are fewer than the largest batch.
+  std::vector<Tensor> sample();
+
+ private:
+  void keep_some(const std::vector<Tensor>& rows);
+
+  std::unique_ptr<RowSource> source_;
+  BenchSettings settings_;
+  Random random_;
+  std::vector<Tensor> kept_;
+  int64_t seen_ = 0;
+  bool ended_ = false;
+};
+
+// Null where Lineup::open_data gives null.
+std::unique_ptr<SampledRows> open_sampled(const Lineup& lineup, const BenchSettings& settings);
+
+// Times the subjects that are alive, on rows drawn from `data` or else on generated ones. It ends
+// their runners, so that nothing else is awake.
+void time_lineup(Lineup& lineup, SampledRows* data, BenchSettings settings, const CommonOptions& options,
+                 Result& result);
+
+}  // namespace kilter

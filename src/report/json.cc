@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "report/report.h"
+
+namespace kilter {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// The library would write an infinity as null, as it does NaN. The largest float64 keeps a
+// script's `max_abs_delta > limit` working.
+double bounded(double value) {
+  return std::clamp(value, std::numeric_limits<double>::lowest(), std::numeric_limits<double>::max());
+}
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <class T, class Convert>
+Json list_of(const std::vector<T>& items, const Convert& convert) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json settings_json(const Settings& settings) {
+  Json json = Json::object();
+  for (const auto& [name, setting] : settings) {
+    json[name] = std::visit([](const auto& value) { return Json(value); }, setting);
+  }
+  return json;
+}
+
+Json target_json(const TargetRecord& target) {
+  Json json = {{"id", target.id},
+               {"runtime", target.runtime},
+               {"version", target.version},
+               {"sha256", target.sha256},
+               {"provider", target.provider}};
+  if (!target.error.empty()) json["error"] = target.error;
+  return json;
+}
+
+Json difference_json(const Difference& difference) {
+  return {{"name", difference.name},
+          {"kind", difference.is_label ? "label" : "score"},
+          {"max_abs_delta", bounded(difference.max_abs)},
+          {"mean_abs_delta", bounded(difference.mean_abs())},
+          {"rows_above_tolerance", difference.rows_above_tolerance},
+          {"n_compared", difference.rows}};
+}
+
+Json evidence_json(const Evidence& evidence) {
+  constexpr std::array kSources = {"input", "built", "random"};
+  return {{"source", kSources.at(static_cast<size_t>(evidence.source))},
+          {"n_compared", evidence.scores.rows},
+          {"branches_reached", or_null(evidence.branches_reached)},
+          {"max_abs_delta", bounded(evidence.scores.max_abs)},
+          {"mean_abs_delta", bounded(evidence.scores.mean_abs())},
+          {"rows_above_tolerance", evidence.scores.rows_above_tolerance},
+          {"label_flips", or_null(evidence.label_flips)},
+          {"cutoff_flips", or_null(evidence.cutoff_flips)},
+          {"outputs", list_of(evidence.outputs, difference_json)}};
+}
+
+// Each output over the rows of every source, as the verdict sees it.
+std::vector<Difference> totals_of(const Comparison& comparison) {
+  std::vector<Difference> totals;
+  for (const Evidence& evidence : comparison.evidence) {
+    for (const Difference& output : evidence.outputs) {
+      const auto total = std::ranges::find(totals, output.name, &Difference::name);
+      if (total == totals.end()) {
+        totals.push_back(output);
+      } else {
+        total->add(output);
+      }
+    }
+  }
+  return totals;
+}
+
+Json comparison_json(const Comparison& comparison) {
+  return {{"reference", comparison.reference},
+          {"candidate", comparison.candidate},
+          {"verdict", name_of(comparison.verdict)},
+          {"explanation", comparison.explanation},
+          {"advice", comparison.advice},
+          {"outputs", list_of(totals_of(comparison), difference_json)},
+          {"rows", list_of(comparison.evidence, evidence_json)}};
+}
+
+Json latency_json(const Latency& row) {
+  return {{"backend", row.backend}, {"batch", row.batch},
+          {"threads", row.threads}, {"n", row.n},
+          {"p50_ms", row.p50_ms},   {"p95_ms", row.p95_ms},
+          {"p99_ms", row.p99_ms},   {"mean_ms", row.mean_ms},
+          {"std_ms", row.std_ms},   {"min_ms", row.min_ms},
+          {"max_ms", row.max_ms},   {"total_s", row.total_s},
+          {"call", row.call},       {"calls_per_sample", row.calls_per_sample}};
+}
+
+Json speedup_json(const Speedup& row) {
+  return {{"backend", row.backend},      {"batch", row.batch},      {"threads", row.threads},
+          {"ratio", bounded(row.ratio)}, {"low", bounded(row.low)}, {"high", bounded(row.high)}};
+}
+
+Json port_json(const PortRecord& port) { return {{"name", port.name}, {"type", port.type}}; }
+
+Json output_json(const OutputRecord& output) {
+  return {{"name", output.name},
+          {"type", name_of(output.dtype)},
+          {"shape", output.shape},
+          {"min", output.range ? Json(bounded(output.range->first)) : Json()},
+          {"max", output.range ? Json(bounded(output.range->second)) : Json()},
+          {"nan_count", output.nan_count}};
+}
+
+void summarize_first_candidate(const Result& result, Json& json) {
+  json["equivalence"] = json["speedup_p50"] = json["gain_p50_pct"] = nullptr;
+  if (result.targets.size() < 2) return;
+  if (const Evidence* main = result.comparisons.empty() ? nullptr : result.comparisons[0].main_evidence()) {
+    json["equivalence"] = {{"max_abs_delta", bounded(main->scores.max_abs)},
+                           {"mean_abs_delta", bounded(main->scores.mean_abs())},
+                           {"rows_above_1e-5", main->scores.rows_above_1e5},
+                           {"n_compared", main->scores.rows}};
+  }
+  const auto speedup = std::ranges::find(result.speedups, result.targets[1].id, &Speedup::backend);
+  if (speedup == result.speedups.end()) return;
+  json["speedup_p50"] = bounded(speedup->ratio);
+  json["gain_p50_pct"] = bounded(100 * (1 - 1 / speedup->ratio));
+}
+
+}  // namespace
+
+std::string json_report(const Result& result) {
+  Json json = {{"schema", 1}, {"command", result.command}, {"verdict", name_of(result.verdict)}};
+  if (!result.error.empty()) json["error"] = result.error;
+  json["config"] = settings_json(result.config);
+  json["environment"] = settings_json(result.environment);
+  json["targets"] = list_of(result.targets, target_json);
+  json["comparisons"] = list_of(result.comparisons, comparison_json);
+  json["latency"] = list_of(result.latency, latency_json);
+  json["speedups"] = list_of(result.speedups, speedup_json);
+  summarize_first_candidate(result, json);
+  if (result.conversion) {
+    json["conversion"] = {{"source", result.conversion->source},
+                          {"description", result.conversion->description},
+                          {"input_type", result.conversion->input_type},
+                          {"verified", result.conversion->verified}};
+  }
+  if (result.run) {
+    json["run"] = {{"rows", result.run->rows},
+                   {"inputs", list_of(result.run->inputs, port_json)},
+                   {"declared_outputs", list_of(result.run->declared_outputs, port_json)},
+                   {"outputs", list_of(result.run->outputs, output_json)}};
+  }
+  for (const RuntimeRecord& runtime : result.runtimes) {
+    json["runtimes"].push_back({{"name", runtime.name},
+                                {"found", runtime.found},
+                                {"version", runtime.version},
+                                {"path", runtime.path},
+                                {"remedy", runtime.remedy}});
+  }
+  json["written"] = result.written;
+  json["notes"] = result.notes;
+  // A file's name need not be UTF-8.
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace kilter

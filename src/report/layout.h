@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kilter {
+
+using Cells = std::vector<std::string>;
+
+// Indented columns. The first `text_columns` are flush left, the others flush right.
+std::string table_text(const std::vector<Cells>& rows, size_t text_columns);
+
+// `text` after `label`, with later lines aligned under it. A `width` of 0 never wraps, and neither
+// does a line that starts with a space, so that a command can be copied whole.
+std::string paragraph(std::string_view label, std::string_view text, size_t width);
+
+// Three significant digits, without an exponent: "0.0312", "1,240".
+std::string three_digits(double value);
+
+// "31.2 us", "1.24 ms", "2.50 s"
+std::string duration_text(double milliseconds);
+
+// Never rounded to all or nothing: "99.9%", "100%".
+std::string percent_text(double share);
+
+}  // namespace kilter

@@ -26,7 +26,7 @@ struct RunSettings {
 // What is running a model.
 struct RuntimeInfo {
   std::string version;      // "1.24.2"
-  std::string description;  // provider, level, instruction set: "CPUExecutionProvider, level 3 (all)"
+  std::string description;  // "CPUExecutionProvider, all optimisations", "CPU, AVX2"
   Path library;
   bool has_levels = false;  // whether `settings.level` means anything to it
   RunSettings settings;     // those in force, with a thread count above 0

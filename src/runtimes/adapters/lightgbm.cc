@@ -127,7 +127,7 @@ class LightGbmModel final : public LoadedModel {
     };
     if (scores.shape()[0] == 1) return {{"LGBM_BoosterPredictForMatSingleRowFast", by_row}};
     return {{"LGBM_BoosterPredictForMat", at_once},
-            {"LGBM_BoosterPredictForMatSingleRowFast, row by row", by_row}};
+            {"LGBM_BoosterPredictForMatSingleRowFast (row by row)", by_row}};
   }
 
  private:

@@ -67,7 +67,7 @@ class OrtSessionModel final : public LoadedModel {
       for (const size_t index : unbound) outputs->release(index);
       call((*inputs)[feed], *outputs);
     };
-    return {{unbound.empty() ? "Run, with bound outputs" : "Run", invoke}};
+    return {{unbound.empty() ? "Run (bound outputs)" : "Run", invoke}};
   }
 
  private:

@@ -44,12 +44,13 @@ Timer::Timer(LoadedModel& model, const Feed& pool, int64_t batch) {
 }
 
 void Timer::cut(const Signature& signature, const Feed& pool, int64_t batch) {
-  if (batch == 0) {
+  if (batch == 0 && !fixed_batch(signature)) {
     feeds_.push_back(pool);
     return;
   }
   const int64_t rows = rows_of(pool);
   if (rows == 0) fail("there are no rows to time");
+  if (batch == 0) batch = rows;
   const int64_t piece = fixed_batch(signature).value_or(batch);
   pieces_ = (batch + piece - 1) / piece;
   for (int64_t first = 0; first == 0 || first + piece <= rows; first += piece) {
@@ -67,7 +68,7 @@ size_t Timer::fastest_of(const std::vector<TimedCall>& calls) {
 }
 
 std::string Timer::call_name() const {
-  return pieces_ == 1 ? call_.name : fmt::format("{}, in {} pieces", call_.name, pieces_);
+  return pieces_ == 1 ? call_.name : fmt::format("{} (in {} pieces)", call_.name, pieces_);
 }
 
 Timings Timer::time(const TimedCall& call, const TimingPlan& plan) {

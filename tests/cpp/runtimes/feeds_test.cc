@@ -76,7 +76,8 @@ TEST(Timer, CoversABatchInPieces) {
   Echo model(1);
   Timer timer(model, five_rows(), 3);
   timer.time({.samples = 2});
-  EXPECT_EQ(timer.call_name(), "plain, in 3 pieces");
+  EXPECT_EQ(timer.call_name(), "plain (in 3 pieces)");
+  EXPECT_EQ(Timer(model, five_rows(), 0).call_name(), "plain (in 5 pieces)");
   EXPECT_THAT(model.seen, ElementsAre(0, 1, 2, 3, 4, 0));
 }
 

@@ -3,12 +3,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-# nanobind's own sources are not held to our warnings.
-block()
-  set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
-  nanobind_add_module(_engine NB_SUPPRESS_WARNINGS NOMINSIZE module.cc)
-endblock()
-set_target_properties(_engine PROPERTIES COMPILE_WARNING_AS_ERROR "${KILTER_WERROR}")
+nanobind_add_module(_engine NB_SUPPRESS_WARNINGS NOMINSIZE module.cc)
+target_compile_options(nanobind-static PRIVATE -w) # not our code
 target_link_libraries(_engine PRIVATE kilter_engine_api)
 
 if(SKBUILD)

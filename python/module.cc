@@ -102,7 +102,7 @@ nb::object shape_of(const Port& port) {
       shape.append(dim.symbol.empty() ? nb::none() : nb::cast(dim.symbol));
     }
   }
-  return std::move(shape);
+  return shape;
 }
 
 void define(nb::module_& module) {

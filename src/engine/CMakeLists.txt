@@ -5,7 +5,8 @@ target_compile_definitions(kilter_engine_kernels PUBLIC
 
 kilter_layer(engine/ir USES kilter_base)
 kilter_layer(engine/ops USES kilter_engine_ir)
-kilter_layer(engine/import USES kilter_engine_ops PRIVATE ONNX::onnx_proto protobuf::libprotobuf)
+# libonnx has the messages too. Loading libonnx_proto beside it, as `import onnx` would, aborts.
+kilter_layer(engine/import USES kilter_engine_ops PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 kilter_layer(engine/passes USES kilter_engine_ops)
 kilter_layer(engine/exec USES kilter_engine_ir)
 kilter_layer(engine/devices USES kilter_engine_exec PRIVATE kilter_engine_ops kilter_engine_kernels)

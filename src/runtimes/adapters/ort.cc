@@ -86,6 +86,8 @@ class OrtSessionModel final : public LoadedModel {
     if (!output.dims || output.dims->size() != seen.size()) return false;
     for (size_t axis = 0; axis < seen.size(); ++axis) {
       const Dim& dim = (*output.dims)[axis];
+      // onnxmltools declares one label, whatever the batch.
+      if (dim.known() && dim.size != seen[axis]) return false;
       const auto has_it = [&](const Port& input) {
         return input.dims && std::ranges::count(*input.dims, dim) > 0;
       };
@@ -112,9 +114,9 @@ class OrtSessionModel final : public LoadedModel {
 
 }  // namespace
 
-const Adapter kOrtAdapter{"ort", open_library,
-                          [](const LoadRequest& request) -> std::unique_ptr<LoadedModel> {
-                            return std::make_unique<OrtSessionModel>(request);
-                          }};
+constexpr Adapter kOrtAdapter{"ort", open_library,
+                              [](const LoadRequest& request) -> std::unique_ptr<LoadedModel> {
+                                return std::make_unique<OrtSessionModel>(request);
+                              }};
 
 }  // namespace kilter

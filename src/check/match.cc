@@ -90,8 +90,8 @@ void Match::explain_failure(std::span<const std::string> feature_names, Comparis
     }
     if (told == why.cause) continue;
     if (!comparison.explanation.empty()) comparison.explanation += "\n";
+    if (!why.text.empty()) comparison.explanation += why.text + ".\n";
     comparison.explanation += worst_value_text(*worst, round.tally.evidence().source);
-    if (!why.text.empty()) comparison.explanation += "\n" + why.text;
     if (!told) comparison.advice = advice_for(why.cause, *reference_);
     told = why.cause;
   }

@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <cstring>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -11,6 +12,8 @@ namespace kilter {
 namespace {
 
 using Job = decltype(Request::job);
+
+constexpr std::string_view kCommands = "convert, check, bench, run or runtimes";
 
 // An empty name, as from an unset shell variable, must not pass for "no file".
 CLI::Option* add_path(CLI::App& command, const std::string& name, Path& path, const std::string& text) {
@@ -62,7 +65,7 @@ void add_common(CLI::App& command, CommonOptions& options) {
   command.add_option("--device", options.run.device, "Where to run (cpu)")->type_name("NAME");
   command.add_option("--timeout", options.run.timeout_s, "For each request; 0 for none (120)")
       ->type_name("SECONDS");
-  command.add_flag("--no-fallback", "Never use another runtime (always so today)");
+  command.add_flag("--no-fallback", "Keep to one runtime, as every target does");
 }
 
 void add_threads(CLI::App& command, CommonOptions& options) {
@@ -92,6 +95,7 @@ Job job_for(Options options, Result (*function)(const Options&)) {
 
 void add_convert(CLI::App& app, Job& job) {
   CLI::App& command = *app.add_subcommand("convert", "Convert a LightGBM model to ONNX, and verify it");
+  command.usage("Usage: kilter convert SOURCE -o MODEL.onnx [OPTIONS]");
   command.footer(help::kConvert);
   const auto options = std::make_shared<ConvertOptions>();
   add_path(command, "SOURCE", options->source, "A model from LightGBM's save_model")
@@ -113,6 +117,7 @@ void add_convert(CLI::App& app, Job& job) {
 
 void add_check(CLI::App& app, Job& job) {
   CLI::App& command = *app.add_subcommand("check", "Test whether models give the same outputs");
+  command.usage("Usage: kilter check REFERENCE CANDIDATE... [OPTIONS]");
   command.footer(std::string(help::kTargets) + help::kCheck);
   const auto options = std::make_shared<CheckOptions>();
   command.add_option("TARGET", options->targets, "The reference, then one or more candidates")->type_name("");
@@ -133,6 +138,7 @@ void add_check(CLI::App& app, Job& job) {
 
 void add_bench(CLI::App& app, Job& job) {
   CLI::App& command = *app.add_subcommand("bench", "Check models, then time them side by side");
+  command.usage("Usage: kilter bench TARGET... [OPTIONS]");
   command.footer(std::string(help::kTargets) + help::kBench);
   const auto options = std::make_shared<BenchOptions>();
   auto* targets =
@@ -165,6 +171,7 @@ void add_bench(CLI::App& app, Job& job) {
 
 void add_run(CLI::App& app, Job& job) {
   CLI::App& command = *app.add_subcommand("run", "Run one model, or score a table with it");
+  command.usage("Usage: kilter run TARGET [OPTIONS]");
   command.footer(std::string(help::kTargets) + help::kRun);
   const auto options = std::make_shared<RunOptions>();
   command.add_option("TARGET", options->target, "The model")->required()->type_name("");
@@ -181,6 +188,7 @@ void add_run(CLI::App& app, Job& job) {
 
 void add_runtimes(CLI::App& app, Job& job) {
   CLI::App& command = *app.add_subcommand("runtimes", "List the runtimes found, and how to get the rest");
+  command.usage("Usage: kilter runtimes [OPTIONS]");
   command.footer(help::kRuntimes);
   const auto options = std::make_shared<CommonOptions>();
   add_result_files(command, *options);
@@ -195,7 +203,7 @@ class PlainFormatter : public CLI::Formatter {
     right_column_width(48);
     long_option_alignment_ratio(0.2F);
     enable_footer_formatting(false);
-    label("SUBCOMMAND", "COMMAND");
+    label("POSITIONALS", "Arguments");
   }
 
   std::string make_option_opts(const CLI::Option* option) const override {
@@ -203,28 +211,45 @@ class PlainFormatter : public CLI::Formatter {
   }
 };
 
+std::string tidied(std::string text) {
+  for (const auto& [untidy, tidy] : {std::pair{"\n\n\n", "\n\n"}, {" \n", "\n"}}) {
+    for (size_t at = 0; (at = text.find(untidy)) != std::string::npos;)
+      text.replace(at, std::strlen(untidy), tidy);
+  }
+  return text;
+}
+
 }  // namespace
 
 Request parse_arguments(int count, char** arguments) {
   CLI::App app("Converts models to ONNX, checks that they agree, and times them.", "kilter");
   app.formatter(std::make_shared<PlainFormatter>());
+
+  app.group("Commands");
+  app.option_defaults()->group("Options");
+  app.set_help_flag("-h,--help", "Print this help and exit");
   app.set_version_flag("--version", "kilter " + std::string(version()), "Print the version and exit");
-  app.group("COMMANDS");
   app.require_subcommand(0, 1);
   Request request;
   for (const auto add : {add_convert, add_check, add_bench, add_run, add_runtimes}) add(app, request.job);
+  app.usage("Usage: kilter COMMAND [OPTIONS]");
   app.footer(help::kMain);
   try {
     app.parse(count, arguments);
   } catch (const CLI::CallForVersion& request_for_version) {
     return {.text = request_for_version.what() + std::string("\n")};
   } catch (const CLI::CallForHelp&) {
-    return {.text = app.help()};
+    return {.text = tidied(app.help())};
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
-    fail("{}\nSee `kilter {}--help`.", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + " ");
+    if (chosen.empty() && count > 1)
+      fail("expected {}, not {}\nSee `kilter --help`.", kCommands, quote(arguments[1]));
+    const std::string name = chosen.empty() ? "" : chosen[0]->get_name();
+    std::string_view reason = error.what();
+    if (reason.starts_with(name + ": ")) reason.remove_prefix(name.size() + 2);
+    fail("{}\nSee `kilter {} --help`.", reason, name);
   }
-  if (!request.job) fail("name a command: convert, check, bench, run or runtimes\nSee `kilter --help`.");
+  if (!request.job) fail("name a command: {}\nSee `kilter --help`.", kCommands);
   return request;
 }
 

@@ -29,7 +29,7 @@ Result check_job(const CheckOptions& options) {
     Lineup lineup(options.common, result);
     for (const std::string& target : options.targets) lineup.add(target);
     lineup.agree_on_input();
-    const auto data = lineup.open_data();
+    const auto data = lineup.open_data_to_check();
     lineup.check(options.check, data.get(), output_files);
     lineup.record(data.get());
   });

@@ -137,13 +137,15 @@ Result frame_job(std::string command, const CommonOptions& options, const JobFil
     accept_settings(options, result);
     work(result);
   });
+  std::vector<std::string> written = result.written;
   for (OutputFile& file : result_files) {
     keep_error(result, [&] {
       file.write(renderer_for(file.path())(result));
       file.commit();
-      result.written.push_back(file.path().string());
+      written.push_back(file.path().string());
     });
   }
+  result.written = std::move(written);
   return result;
 }
 

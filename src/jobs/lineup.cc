@@ -1,6 +1,7 @@
 #include "jobs/lineup.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/fail.h"
@@ -11,10 +12,22 @@
 namespace kilter {
 namespace {
 
+class NoRows final : public RowSource {
+ public:
+  std::optional<std::vector<Tensor>> next(int64_t /*max_rows*/) override { return std::nullopt; }
+  double progress() const override { return 1; }
+  std::vector<std::string> notes() const override { return {}; }
+};
+
 std::string runtime_by_content(const Path& file) {
   if (is_lightgbm_file(file)) return "lightgbm";
   // ONNX files start with their version field. Of other text, LightGBM's reader says more.
   return extension_of(file) == ".txt" && InputFile(file).read(0, 1) != "\x08" ? "lightgbm" : "native";
+}
+
+bool looks_like_data(const Path& file) {
+  constexpr std::array kEndings = {".parquet", ".csv", ".tsv", ".npy", ".npz"};
+  return std::ranges::count(kEndings, extension_of(file)) > 0;
 }
 
 // The number of columns, if the model takes one table of a fixed width.
@@ -93,6 +106,7 @@ void Lineup::add(const Target& target) {
     }
     record.version = runner.info().version;
     record.provider = runner.info().description;
+    if (runner.info().has_levels) record.level = runner.info().settings.level;
     subject.runner = std::move(runner);
   } catch (const Error& error) {
     record.error = subject.error = error.what();
@@ -126,7 +140,8 @@ void Lineup::describe_onnx(Subject& subject) {
   Outline outline;
   try {
     outline = read_outline(file);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (looks_like_data(file)) fail("{}; data goes after --input", error.what());
     // Another runtime may know more of ONNX, and has its own words for a bad file.
     if (subject.target.runtime == "native") throw;
     return;
@@ -223,6 +238,11 @@ std::unique_ptr<RowSource> Lineup::open_data() const {
     throw Error(open_categories_);
   }
   return RowSource::open(options_.input, inputs_, features_, options_.reading);
+}
+
+std::unique_ptr<RowSource> Lineup::open_data_to_check() const {
+  if (!options_.input.empty() && InputFile(options_.input).size() == 0) return std::make_unique<NoRows>();
+  return open_data();
 }
 
 void Lineup::check(const CheckSettings& settings, RowSource* data, std::vector<Path> output_files) {

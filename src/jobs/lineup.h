@@ -32,6 +32,9 @@ class Lineup {
   // Null without --input, or if there is no model to read it for.
   std::unique_ptr<RowSource> open_data() const;
 
+  // The same, but a file of no bytes is one of no rows: it leaves a check inconclusive.
+  std::unique_ptr<RowSource> open_data_to_check() const;
+
   void check(const CheckSettings& settings, RowSource* data, std::vector<Path> output_files = {});
 
   // Copies the subjects' errors and the notes of `data`, if any, to the Result.

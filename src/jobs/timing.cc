@@ -106,7 +106,7 @@ std::vector<Tensor> SampledRows::sample() {
 }
 
 std::unique_ptr<SampledRows> open_sampled(const Lineup& lineup, const BenchSettings& settings) {
-  auto source = lineup.open_data();
+  auto source = lineup.open_data_to_check();
   return source ? std::make_unique<SampledRows>(std::move(source), settings) : nullptr;
 }
 

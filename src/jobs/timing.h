@@ -35,7 +35,7 @@ class SampledRows : public RowSource {
   bool ended_ = false;
 };
 
-// Null where Lineup::open_data gives null.
+// Null where there is no data.
 std::unique_ptr<SampledRows> open_sampled(const Lineup& lineup, const BenchSettings& settings);
 
 // Times the subjects that are alive, on rows drawn from `data` or else on generated ones. It ends

@@ -36,11 +36,8 @@ Json settings_json(const Settings& settings) {
 }
 
 Json target_json(const TargetRecord& target) {
-  Json json = {{"id", target.id},
-               {"runtime", target.runtime},
-               {"version", target.version},
-               {"sha256", target.sha256},
-               {"provider", target.provider}};
+  Json json = {{"id", target.id},         {"runtime", target.runtime},   {"version", target.version},
+               {"sha256", target.sha256}, {"provider", target.provider}, {"level", or_null(target.level)}};
   if (!target.error.empty()) json["error"] = target.error;
   return json;
 }

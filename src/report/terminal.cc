@@ -102,15 +102,7 @@ void add_latency(const Result& result, std::vector<std::string>& sections) {
     });
     (group == groups.end() ? groups.emplace_back() : *group).push_back(row);
   }
-  for (const auto& group : groups) {
-    std::string text = latency_table(result, group);
-    for (const Latency& row : group) {
-      if (row.calls_per_sample == 1) continue;
-      text += fmt::format("  {} is too quick for the clock: timed in groups of {}.\n", row.backend,
-                          count_of(row.calls_per_sample, "call"));
-    }
-    sections.push_back(text);
-  }
+  for (const auto& group : groups) sections.push_back(latency_table(result, group));
 }
 
 // What was timed, so that a figure can be judged.
@@ -149,7 +141,8 @@ std::string outputs_table(const RunRecord& run) {
 std::string run_text(const Result& result, const RunRecord& run, size_t width) {
   const TargetRecord& target = result.targets.at(0);
   std::string text =
-      fmt::format("Model:    {}\nRuntime:  {} {}\n", target.id, target.runtime, target.version) +
+      fmt::format("Model:    {}\nRuntime:  {} {}{}\n", target.id, target.runtime, target.version,
+                  target.level ? fmt::format(", level {}", *target.level) : "") +
       paragraph("Provider: ", target.provider, width);
   if (run.outputs.empty()) return text + "\n" + ports_table(run);
   for (const Latency& row : result.latency) {

@@ -29,7 +29,8 @@ struct TargetRecord {
   std::string id;  // "model.onnx@native"
   std::string runtime;
   std::string version;
-  std::string provider;  // with its level: "CPUExecutionProvider, level 3 (all)"
+  std::string provider;      // "CPUExecutionProvider, all optimisations"
+  std::optional<int> level;  // absent for a runtime without levels
   std::string sha256;
   std::string error;  // empty unless it was missing, crashed or hung
 };

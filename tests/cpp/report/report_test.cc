@@ -21,18 +21,18 @@ Evidence evidence(RowOrigin origin, int64_t rows, double max_abs) {
 }
 
 Result failed_bench(const std::string& candidate = "b.onnx@native") {
-  return {.command = "bench",
-          .verdict = Verdict::kFail,
-          .targets = {{"a.txt@lightgbm"}, {candidate}},
-          .comparisons = {{"a.txt@lightgbm",
-                           candidate,
-                           Verdict::kFail,
-                           std::string(40, 'x') + " " + std::string(40, 'y'),
-                           "",
-                           {evidence(RowOrigin::kUser, 4, 0.5), evidence(RowOrigin::kBuilt, 6, kInfinity)}}},
-          .latency = {{.backend = "a.txt@lightgbm", .p50_ms = 0.004},
-                      {.backend = candidate, .calls_per_sample = 8, .p50_ms = 0.001}},
-          .speedups = {{candidate, 1, 1, 4, 3.5, 4.5}}};
+  return {
+      .command = "bench",
+      .verdict = Verdict::kFail,
+      .targets = {{"a.txt@lightgbm"}, {candidate}},
+      .comparisons = {{"a.txt@lightgbm",
+                       candidate,
+                       Verdict::kFail,
+                       std::string(40, 'x') + " " + std::string(40, 'y'),
+                       "",
+                       {evidence(RowOrigin::kUser, 4, 0.5), evidence(RowOrigin::kBuilt, 6, kInfinity)}}},
+      .latency = {{.backend = "a.txt@lightgbm", .p50_ms = 0.004}, {.backend = candidate, .p50_ms = 0.001}},
+      .speedups = {{candidate, 1, 1, 4, 3.5, 4.5}}};
 }
 
 TEST(Json, SummarizesTheUsersRowsAndTotalsAllRows) {
@@ -63,7 +63,7 @@ TEST(Terminal, MarksAFailedTargetAndFitsTheWidth) {
   const std::string text = terminal_report(failed_bench(), 80);
   EXPECT_THAT(text, HasSubstr("b.onnx@native FAILED"));
   EXPECT_THAT(text, HasSubstr("4.00x (3.50-4.50)"));
-  EXPECT_THAT(text, HasSubstr("groups of 8 calls"));
+
   for (const std::string_view line : split(text, '\n')) EXPECT_LE(line.size(), 80) << line;
 }
 

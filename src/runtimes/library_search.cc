@@ -73,6 +73,7 @@ Paths site_folders(const Paths& prefixes) {
 
 // Asked of the interpreter, since what is on PATH may be a launcher for one that lives elsewhere.
 Paths python_import_path() {
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed text
   FILE* python = popen("python3 -c 'import sys; print(*sys.path, sep=chr(10))' </dev/null 2>/dev/null", "re");
   if (python == nullptr) return {};
   std::string text;

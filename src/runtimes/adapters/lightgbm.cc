@@ -166,9 +166,9 @@ class LightGbmModel final : public LoadedModel {
 
 }  // namespace
 
-const Adapter kLightGbmAdapter{"lightgbm", version_of,
-                               [](const LoadRequest& request) -> std::unique_ptr<LoadedModel> {
-                                 return std::make_unique<LightGbmModel>(request);
-                               }};
+constexpr Adapter kLightGbmAdapter{"lightgbm", version_of,
+                                   [](const LoadRequest& request) -> std::unique_ptr<LoadedModel> {
+                                     return std::make_unique<LightGbmModel>(request);
+                                   }};
 
 }  // namespace kilter

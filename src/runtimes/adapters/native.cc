@@ -35,9 +35,9 @@ class NativeModel final : public LoadedModel {
 
 }  // namespace
 
-const Adapter kNativeAdapter{"native", [](const Path& /*library*/) { return std::string(version()); },
-                             [](const LoadRequest& request) -> std::unique_ptr<LoadedModel> {
-                               return std::make_unique<NativeModel>(request);
-                             }};
+constexpr Adapter kNativeAdapter{"native", [](const Path& /*library*/) { return std::string(version()); },
+                                 [](const LoadRequest& request) -> std::unique_ptr<LoadedModel> {
+                                   return std::make_unique<NativeModel>(request);
+                                 }};
 
 }  // namespace kilter

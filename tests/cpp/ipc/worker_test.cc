@@ -53,6 +53,7 @@ class ServeIfAsked : public testing::Environment {
   }
   void TearDown() override { unsetenv("KILTER_TEST_SERVE"); }
 };
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): gtest's own main() gives no later chance
 const testing::Environment* const kServeIfAsked = testing::AddGlobalTestEnvironment(new ServeIfAsked);
 
 char process_state(pid_t pid) {

@@ -114,7 +114,7 @@ class Checker {
           "that threshold, as --round nearest intends.");
     } else if (precision == DType::kFloat32) {
       result_.note(
-          "Built rows are float32 values for a model that takes float32, so they cannot show what "
+          "A model takes float32, so its built rows are float32 values. Only your own rows can show what "
           "narrowing does to float64 data.");
     }
     if (builder.stopped_early()) {
@@ -187,7 +187,7 @@ class Checker {
           match->add(answers[&match->reference()], answers[&match->candidate()], reference_rows);
       }
       if (run_.progress) {
-        run_.progress(pass.origin == RowOrigin::kUser ? "Checking your rows" : "Checking built rows",
+        run_.progress(pass.origin == RowOrigin::kUser ? "Checking your rows" : "Checking generated rows",
                       pass.progress());
       }
       rows = std::move(following);

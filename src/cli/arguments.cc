@@ -50,7 +50,7 @@ void add_result_files(CLI::App& command, CommonOptions& options) {
 
 void add_common(CLI::App& command, CommonOptions& options) {
   add_result_files(command, options);
-  command.option_defaults()->group("Data");
+  command.option_defaults()->group("DATA");
   add_path(command, "--input", options.input, "Rows: Parquet, CSV, TSV, .npy or .npz");
   add_path(command, "--feature-names", options.feature_names, "A JSON list of the features' names, in order");
   add_list(command, "--categorical", options.categorical, "The pandas category columns, if asked for")
@@ -60,7 +60,7 @@ void add_common(CLI::App& command, CommonOptions& options) {
                           {{"point", DecimalMark::kPoint}, {"comma", DecimalMark::kComma}},
                           "A CSV file's decimal mark, if asked for");
   command.add_option("--seed", options.seed, "For rows that are built or drawn (42)")->type_name("N");
-  command.option_defaults()->group("Runtimes");
+  command.option_defaults()->group("RUNTIMES");
   command.add_option("--level", options.run.level, "Optimisation level (3)")->type_name("0-3");
   command.add_option("--device", options.run.device, "Where to run (cpu)")->type_name("NAME");
   command.add_option("--timeout", options.run.timeout_s, "For each request; 0 for none (120)")
@@ -74,7 +74,7 @@ void add_threads(CLI::App& command, CommonOptions& options) {
 }
 
 void add_checking(CLI::App& command, CheckSettings& settings) {
-  command.option_defaults()->group("Checking");
+  command.option_defaults()->group("CHECKING");
   command.add_option("--rtol", settings.tolerance.rtol, "Relative tolerance (1e-5)")->type_name("R");
   command.add_option("--atol", settings.tolerance.atol, "Absolute tolerance (1e-5)")->type_name("A");
   command.add_option("--cutoff", settings.cutoff, "Count rows that cross this score")->type_name("C");
@@ -154,7 +154,7 @@ void add_bench(CLI::App& app, Job& job) {
   add_checking(command, options->check);
   add_all_pairs(command, options->check);
 
-  command.option_defaults()->group("In place of targets");
+  command.option_defaults()->group("IN PLACE OF TARGETS");
   auto* source = command.add_option("--model", "The source model, timed against ...")->type_name("FILE");
   auto* onnx = command.add_option("--onnx", "... this file on ort and on native")->type_name("FILE");
   source->needs(onnx)->excludes(targets);
@@ -203,7 +203,7 @@ class PlainFormatter : public CLI::Formatter {
     right_column_width(48);
     long_option_alignment_ratio(0.2F);
     enable_footer_formatting(false);
-    label("POSITIONALS", "Arguments");
+    label("POSITIONALS", "ARGUMENTS");
   }
 
   std::string make_option_opts(const CLI::Option* option) const override {
@@ -225,8 +225,8 @@ Request parse_arguments(int count, char** arguments) {
   CLI::App app("Converts models to ONNX, checks that they agree, and times them.", "kilter");
   app.formatter(std::make_shared<PlainFormatter>());
 
-  app.group("Commands");
-  app.option_defaults()->group("Options");
+  app.group("COMMANDS");
+
   app.set_help_flag("-h,--help", "Print this help and exit");
   app.set_version_flag("--version", "kilter " + std::string(version()), "Print the version and exit");
   app.require_subcommand(0, 1);

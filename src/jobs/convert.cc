@@ -104,7 +104,8 @@ Result convert_job(const ConvertOptions& options) {
         }
         if (verified) verify(options, file, result);
         if (result.verdict != Verdict::kPass) {
-          result.note(options.output.string() + " was not written.");
+          result.note(options.output.string() + " was not written" +
+                      (result.verdict == Verdict::kFail ? "." : "; --no-verify writes it unchecked."));
           return;
         }
         file.commit();

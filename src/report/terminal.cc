@@ -78,6 +78,17 @@ std::string speedup_text(const Result& result, const Latency& row) {
   return "-";
 }
 
+// Without its folders, unless they are what tells it from another.
+std::string short_id(const Result& result, const std::string& id) {
+  const auto without_folders = [](const std::string& text) {
+    return text.substr(text.rfind('/', text.rfind('@')) + 1);
+  };
+  const bool clashes = std::ranges::any_of(result.targets, [&](const TargetRecord& other) {
+    return other.id != id && without_folders(other.id) == without_folders(id);
+  });
+  return clashes ? id : without_folders(id);
+}
+
 // The targets at one batch size and thread count.
 std::string latency_table(const Result& result, const std::vector<Latency>& group) {
   const bool micro = std::ranges::min(group, {}, &Latency::p50_ms).p50_ms < 1;
@@ -85,8 +96,8 @@ std::string latency_table(const Result& result, const std::vector<Latency>& grou
   std::vector<Cells> rows = {{"", "p50", "p95", "p99", "mean"}};
   if (!result.speedups.empty()) rows[0].emplace_back("speed-up (95%)");
   for (const Latency& row : group) {
-    rows.push_back({row.backend + (failed_check(result, row.backend) ? " FAILED" : ""), time(row.p50_ms),
-                    time(row.p95_ms), time(row.p99_ms), time(row.mean_ms)});
+    rows.push_back({short_id(result, row.backend) + (failed_check(result, row.backend) ? " FAILED" : ""),
+                    time(row.p50_ms), time(row.p95_ms), time(row.p99_ms), time(row.mean_ms)});
     if (!result.speedups.empty()) rows.back().push_back(speedup_text(result, row));
   }
   return fmt::format("{} per call, {} a call, {}\n{}", micro ? "Microseconds" : "Milliseconds",

@@ -67,6 +67,13 @@ TEST(Terminal, MarksAFailedTargetAndFitsTheWidth) {
   for (const std::string_view line : split(text, '\n')) EXPECT_LE(line.size(), 80) << line;
 }
 
+TEST(Terminal, DropsFoldersFromTheTableUnlessTheyTellTargetsApart) {
+  EXPECT_THAT(terminal_report(failed_bench("new/b.onnx@ort,lib=/x/y.so"), 0),
+              HasSubstr("  b.onnx@ort,lib=/x/y.so FAILED"));
+  EXPECT_THAT(terminal_report(failed_bench("new/a.txt@lightgbm"), 0),
+              HasSubstr("  new/a.txt@lightgbm FAILED"));
+}
+
 TEST(Terminal, EscapesControlCharacters) {
   Result result = failed_bench("\x1b[2Jb.onnx");
   result.error = "\x1b[2J";

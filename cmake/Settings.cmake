@@ -6,6 +6,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(THREADS_PREFER_PTHREAD_FLAG ON) # a dependency sets it later, which would change the flags on a reconfigure
 
 # The build tree is laid out like an installation, so the command finds its workers in both.
 set(KILTER_WORKER_DIR libexec/kilter)

@@ -125,7 +125,7 @@ std::string timed_calls(const Result& result, size_t width) {
       if (row.backend == target.id && std::ranges::count(calls, row.call) == 0) calls.push_back(row.call);
     }
     if (calls.empty()) continue;
-    const std::string line = fmt::format("{} {}: {}", target.runtime, target.version, fmt::join(calls, ", "));
+    const std::string line = fmt::format("{} {}: {}", target.runtime, target.version, fmt::join(calls, "; "));
     if (std::ranges::count(lines, line) == 0) lines.push_back(line);
   }
   return lines.empty() ? "" : paragraph("Timed: ", fmt::to_string(fmt::join(lines, "\n")), width);
@@ -133,6 +133,7 @@ std::string timed_calls(const Result& result, size_t width) {
 
 std::string ports_table(const RunRecord& run) {
   std::vector<Cells> rows;
+  rows.reserve(run.inputs.size() + run.declared_outputs.size());
   for (const PortRecord& port : run.inputs) rows.push_back({"input", port.name, port.type});
   for (const PortRecord& port : run.declared_outputs) rows.push_back({"output", port.name, port.type});
   return table_text(rows, 3);

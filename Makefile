@@ -55,7 +55,9 @@ bench: build ## Compare the engine's speed with its peers'
 	$(call compile,release,all)
 	$(PYTHON) benchmarks/run.py
 
+# scikit-build-core builds outside the preset, so it needs the preset's ccache settings again.
 dist: $(STAMP) ## Build a wheel in dist/
+	CCACHE_BASEDIR="$(CURDIR)" CCACHE_COMPILERCHECK=content CCACHE_NOHASHDIR=1 \
 	$(PYTHON) -m pip wheel --quiet --no-build-isolation --no-deps --no-index --wheel-dir dist \
 		--config-settings cmake.args=--preset=release --config-settings build-dir=build/wheel .
 	ls dist/*.whl
@@ -70,5 +72,5 @@ $(STAMP): always
 
 build/%/.configured: CMakePresets.json $(STAMP)
 	mkdir -p $(@D)
-	$(CMAKE) --preset $* --fresh >$(@D)/configure.log
+	$(CMAKE) --preset $* --fresh --no-warn-unused-cli >$(@D)/configure.log
 	touch $@

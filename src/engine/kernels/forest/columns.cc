@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -137,6 +138,11 @@ void plan_lanes(const Forest& forest, Columns& columns, std::vector<Columns::Tes
   columns.count = padded + columns.twins;
   columns.keys.assign(columns.thresholds.begin(), columns.thresholds.end());
   add_separators(columns);
+
+  std::set<uint32_t> lines;
+  for (const uint32_t feature : columns.features)
+    lines.insert(feature * (columns.doubles ? 8 : 4) / kCacheLine * kCacheLine);
+  columns.row_lines.assign(lines.begin(), lines.end());
 }
 
 bool plan_sets(const Forest& forest, const Source& source, Columns& columns,

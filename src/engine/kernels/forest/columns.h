@@ -73,6 +73,7 @@ struct Columns {
   AlignedVector<int32_t> missing_rank;
   std::vector<Forest::Reading> readings;
 
+  std::vector<uint32_t> row_lines;     // offsets of the cache lines that lanes read of a row
   std::vector<uint32_t> reread_lanes;  // those whose reading is not plain
   std::vector<uint32_t> wide_lanes;    // those with more than kMaxNarrow thresholds
 

@@ -1,6 +1,7 @@
 #include "engine/kernels/forest/encode.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -18,6 +19,10 @@ constexpr size_t kGroup = Columns::kGroup;
 using Keys = hn::CappedTag<float, kGroup>;
 using Ints = hn::RebindToSigned<Keys>;
 constexpr size_t kLanes = hn::MaxLanes(Keys());
+
+// A block is transposed a tile at a time. The odd stride spreads a tile over the cache's sets.
+constexpr size_t kTileLanes = 8;
+constexpr size_t kTileStride = kBlockRows + kGroup;
 
 // Values on their way to ranks: the lanes of one row, or one lane of many rows.
 template <class T>
@@ -84,13 +89,16 @@ HWY_INLINE void finish_search(const Columns& columns, const T* HWY_RESTRICT valu
   const double* thresholds = columns.thresholds.data();
   HWY_UNROLL(4)
   for (size_t i = 0; i < count; ++i) {
-    size_t place = static_cast<uint32_t>(places[i]);
-    place += count_in_group(all_keys + place, keys[i]);
-    // Rounding keeps order, so float32 keys settle all but the thresholds that round as the value does.
-    if (std::is_same_v<T, double> && HWY_UNLIKELY(all_keys[place] <= keys[i])) {
-      while (thresholds[place] < values[i]) ++place;
-    }
-    places[i] = static_cast<int32_t>(place);
+    places[i] += static_cast<int32_t>(count_in_group(all_keys + static_cast<uint32_t>(places[i]), keys[i]));
+  }
+  if constexpr (std::is_same_v<T, float>) return;
+  // Rounding keeps order, so float32 keys settle all but the thresholds that round as the value does.
+  // Comparing bits is cheaper than comparing floats; the shift drops the sign, for the two zeros.
+  HWY_UNROLL(4)
+  for (size_t i = 0; i < count; ++i) {
+    const auto key = std::bit_cast<uint32_t>(all_keys[static_cast<uint32_t>(places[i])]);
+    if (HWY_LIKELY((key ^ std::bit_cast<uint32_t>(keys[i])) << 1 != 0)) continue;
+    while (thresholds[places[i]] < values[i]) ++places[i];
   }
 }
 
@@ -115,6 +123,7 @@ void encode_row_as(const Columns& columns, const std::byte* row, int shift, int3
   const size_t lanes = columns.lanes();
   const Work<T> work(scratch, lanes, lanes);
   const uint32_t* features = columns.features.data();
+  for (const uint32_t offset : columns.row_lines) __builtin_prefetch(row + offset);
   for (size_t first = 0; first < lanes; first += kGroup) {
     HWY_UNROLL(16)
     for (size_t i = 0; i < kGroup; ++i)
@@ -202,7 +211,7 @@ template <class T>
 void encode_lane(const Columns& columns, const Work<T>& work, size_t lane, size_t rows, int8_t* codes) {
   const auto thresholds = static_cast<size_t>(columns.threshold_count[lane]);
   if (thresholds == 0) return;
-  T* values = work.values + lane % kGroup * kBlockRows;
+  T* values = work.values + lane % kTileLanes * kTileStride;
   if (const Forest::Reading reading = columns.readings[lane]; reading != Forest::Reading::kPlain) {
     for (size_t row = 0; row < rows; ++row)
       values[row] = static_cast<T>(columns.forest->read(reading, values[row]));
@@ -263,17 +272,28 @@ void encode_sets(const Columns& columns, const Columns::SetTable& table, Rows ro
 }
 
 template <class T>
+HWY_NOINLINE void transpose_tile(const Columns& columns, size_t first_lane, Rows rows, T* HWY_RESTRICT tile) {
+  size_t features[kTileLanes];
+  std::copy_n(&columns.features[first_lane], kTileLanes, features);
+  // The hardware does not prefetch across strides this long.
+  const size_t upcoming = columns.features[std::min(first_lane + 2 * kTileLanes, columns.lanes()) - 1];
+  for (size_t row = 0; row < rows.count; ++row) {
+    const T* values = reinterpret_cast<const T*>(rows.row(row));
+    __builtin_prefetch(values + upcoming, 0, 2);
+    HWY_UNROLL(8)
+    for (size_t i = 0; i < kTileLanes; ++i) tile[i * kTileStride + row] = values[features[i]];
+  }
+}
+
+template <class T>
 void encode_block_as(const Columns& columns, Rows rows, int8_t* codes, Carver scratch) {
   const size_t padded = round_up(rows.count, kRowGranule);
-  const Work<T> work(scratch, kGroup * kBlockRows, kBlockRows);
-  for (size_t first = 0; first < columns.lanes(); first += kGroup) {
-    const uint32_t* features = &columns.features[first];
-    for (size_t row = 0; row < padded; ++row) {
-      const T* values = reinterpret_cast<const T*>(rows.row(std::min(row, rows.count - 1)));
-      HWY_UNROLL(16)
-      for (size_t i = 0; i < kGroup; ++i) work.values[i * kBlockRows + row] = values[features[i]];
-    }
-    for (size_t lane = first; lane < first + kGroup; ++lane) encode_lane(columns, work, lane, padded, codes);
+  const Work<T> work(scratch, kTileLanes * kTileStride, kBlockRows);
+  std::fill_n(work.values, kTileLanes * kTileStride, 0);
+  for (size_t first = 0; first < columns.lanes(); first += kTileLanes) {
+    transpose_tile(columns, first, rows, work.values);
+    for (size_t lane = first; lane < first + kTileLanes; ++lane)
+      encode_lane(columns, work, lane, padded, codes);
   }
   for (const Columns::SetTable& table : columns.set_tables)
     encode_sets<T>(columns, table, rows, padded, codes);

@@ -7,7 +7,7 @@
 namespace kilter::kernels {
 namespace {
 
-constexpr double kEncodeCyclesPerLane = 6;
+constexpr double kEncodeCyclesPerLane = 9;
 
 // Less work than this is done before a helper would have woken.
 constexpr double kCyclesWorthAThread = 40e3;
@@ -41,7 +41,6 @@ PackedForest::PackedForest(std::shared_ptr<const Forest> forest, Columns columns
     if (sweep < (walker_.cycles_per_row() + encode) * static_cast<double>(rows)) fewest_to_sweep_ = rows;
   }
   if (method == Method::kSweep) fewest_to_sweep_ = 1;
-  if (const char* e = getenv("KSWEEP")) fewest_to_sweep_ = atoi(e);
   if (fewest_to_sweep_ == SIZE_MAX) {
     sweeper_.reset();
   } else {

@@ -1,10 +1,9 @@
 #include "engine/kernels/forest/walker.h"
 
 #include <algorithm>
-#include <cmath>
-#include <utility>
 
 #include "engine/kernels/forest/encode.h"
+#include "engine/kernels/forest/walk_layout.h"
 
 namespace kilter::kernels {
 namespace {
@@ -16,49 +15,77 @@ constexpr size_t kChunkNodes = size_t{32} << 10;
 constexpr size_t kChunkTrees = 6 * kChains;
 constexpr size_t kCodeBytesPerBlock = size_t{128} << 10;
 
-// Takes `steps` steps in kChains trees, then lists those that have not reached a leaf.
-template <class Node, class Start, class Name>
-[[gnu::always_inline]] inline uint32_t* advance(const Node* nodes, const uint32_t* codes, int steps,
-                                                const Start& start, const Name& tree, uint32_t* positions,
-                                                uint32_t* unfinished) {
-  size_t at[kChains];
-#pragma GCC unroll 16
-  for (size_t i = 0; i < kChains; ++i) at[i] = start(i);
-  do {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < kChains; ++i) at[i] += nodes[at[i]].step(codes);
-  } while (--steps > 0);
-#pragma GCC unroll 16
-  for (size_t i = 0; i < kChains; ++i) {
-    const uint32_t name = tree(i);
-    positions[name] = static_cast<uint32_t>(at[i]);
-    *unfinished = name;
-    unfinished += nodes[at[i]].is_split() ? 1 : 0;
-  }
-  return unfinished;
-}
-
-// Gives each of `count` trees, a multiple of kChains, the position of the row's leaf.
+// One row on its way down some trees.
 template <class Node>
-void walk(const Node* nodes, const uint32_t* codes, const uint32_t* roots, uint32_t count, int first_steps,
-          int later_steps, uint32_t* positions, uint32_t* list) {
-  uint32_t* end = list;
-  for (uint32_t first = 0; first < count; first += kChains) {
-    end = advance(
-        nodes, codes, first_steps, [&](size_t i) { return roots[first + i]; },
-        [&](size_t i) { return first + static_cast<uint32_t>(i); }, positions, end);
+struct Walk {
+  // Takes kSteps steps in kChains trees, then lists those that have not reached a leaf.
+  template <int kSteps, class TreeOf>
+  [[gnu::always_inline]] uint32_t* advance(const uint32_t* from, const TreeOf& tree_of,
+                                           uint32_t* unfinished) const {
+    size_t at[kChains];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kChains; ++i) at[i] = from[tree_of(i)];
+#pragma GCC unroll 16
+    for (int step = 0; step < kSteps; ++step) {
+#pragma GCC unroll 16
+      for (size_t& position : at) {
+        position += nodes[position].step(codes);
+        // Keeps the compiler from finishing one tree before it starts the next.
+        asm volatile("" : "+r"(position));
+      }
+    }
+    size_t listed = 0;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kChains; ++i) {
+      const size_t tree = tree_of(i);
+      positions[tree] = static_cast<uint32_t>(at[i]);
+      unfinished[listed] = static_cast<uint32_t>(tree);
+      listed += nodes[at[i]].is_split() ? 1 : 0;
+    }
+    return unfinished + listed;
   }
-  // One more tree, which rests on the leaf at node 0, fills the last group of each round.
-  positions[count] = 0;
-  while (end != list) {
-    std::fill_n(end, kChains, count);
-    const uint32_t* last = std::exchange(end, list);
-    for (const uint32_t* group = list; group < last; group += kChains) {
-      end = advance(
-          nodes, codes, later_steps, [&](size_t i) { return positions[group[i]]; },
-          [&](size_t i) { return group[i]; }, positions, end);
+
+  // Not inlined, so that the chains get the registers.
+  template <int kFirstSteps, int kLaterSteps>
+  [[gnu::noinline]] void finish() const {
+    uint32_t* end = list;
+    for (size_t first = 0; first < trees; first += kChains) {
+      end = advance<kFirstSteps>(roots, [&](size_t i) { return first + i; }, end);
+    }
+    // One more tree, which rests at position 0, fills the last group of each round.
+    positions[trees] = 0;
+    while (end != list) {
+      std::fill_n(end, kChains, trees);
+      const uint32_t* const last = end;
+      end = list;
+      for (const uint32_t* group = list; group < last; group += kChains) {
+        end = advance<kLaterSteps>(positions, [&](size_t i) { return group[i]; }, end);
+      }
     }
   }
+
+  // Gives each tree the position of the row's leaf. The first round should finish about half of them.
+  void run(double mean_depth) const {
+    if (mean_depth < 2.5) return finish<2, 2>();
+    if (mean_depth < 4.5) return finish<4, 2>();
+    return mean_depth < 8 ? finish<6, 3>() : finish<9, 4>();
+  }
+
+  const Node* nodes;
+  const uint32_t* codes;
+  const uint32_t* roots;
+  size_t trees;  // a multiple of kChains
+  uint32_t* positions;
+  uint32_t* list;
+};
+
+template <class Node>
+AlignedVector<Node> make_nodes(const WalkLayout& layout, std::span<const Columns::Test> tests) {
+  AlignedVector<Node> nodes(layout.slots.size());
+  std::ranges::transform(layout.slots, nodes.begin(), [&](const WalkLayout::Slot& slot) {
+    return slot.distance == 0 ? Node() : Node::split(tests[slot.node], slot.distance);
+  });
+  return nodes;
 }
 
 }  // namespace
@@ -82,18 +109,40 @@ struct Walker::Scratch {
 
 Walker::Walker(const TreeList& list, const Columns& columns, std::span<const Columns::Test> tests)
     : forest_(list.forest) {
-  const bool narrow =
-      columns.count <= 0x10000 && columns.max_code <= 0xff && lay_out<NarrowNode>(list, tests, 0xfe);
-  if (!narrow) lay_out<WideNode>(list, tests, UINT32_MAX);
+  const WalkLayout layout(list);
+  // Sixteen bits of column save an instruction a step.
+  if (PackedNode<16>::holds(columns, layout.max_distance)) {
+    nodes_ = make_nodes<PackedNode<16>>(layout, tests);
+  } else if (PackedNode<12>::holds(columns, layout.max_distance)) {
+    nodes_ = make_nodes<PackedNode<12>>(layout, tests);
+  } else {
+    nodes_ = make_nodes<WideNode>(layout, tests);
+  }
+  roots_ = layout.roots;
+  roots_.resize(round_up(roots_.size(), kChains), 0);
 
-  double depths = 0;
+  list.scalar ? weights_.resize(layout.slots.size()) : leaves_.resize(layout.slots.size());
+  for (size_t at = 0; at < layout.slots.size(); ++at) {
+    const Forest::Child node = layout.slots[at].node;
+    if (node == WalkLayout::kUnused || !Forest::is_leaf(node)) continue;
+    if (list.scalar) {
+      weights_[at] = list.weight_of(node);
+    } else {
+      leaves_[at] = Forest::leaf_index(node);
+    }
+  }
+  group_trees(list);
+}
+
+void Walker::group_trees(const TreeList& list) {
+  const auto trees = static_cast<double>(list.trees.size());
   size_t chunk_nodes = 0;
   for (uint32_t i = 0; i < list.trees.size(); ++i) {
     const TreeList::Tree& tree = list.trees[i];
     if (target_ends_.empty() || target_ends_.back().first != tree.target)
       target_ends_.emplace_back(tree.target, 0);
     target_ends_.back().second = i + 1;
-    depths += list.size_of(tree.root).mean_depth;
+    mean_depth_ += list.size_of(tree.root).mean_depth / trees;
     if (i % kChunkTrees == 0 && chunk_nodes >= kChunkNodes) {
       chunk_ends_.push_back(i);
       chunk_nodes = 0;
@@ -101,43 +150,7 @@ Walker::Walker(const TreeList& list, const Columns& columns, std::span<const Col
     chunk_nodes += size_t{2} * list.size_of(tree.root).leaves;
   }
   chunk_ends_.push_back(static_cast<uint32_t>(list.trees.size()));
-  roots_.resize(round_up(roots_.size(), kChains), 0);
-
-  const double mean_depth = depths / static_cast<double>(std::max<size_t>(list.trees.size(), 1));
-  first_steps_ = std::clamp(static_cast<int>(std::lround(mean_depth)), 1, 32);
-  later_steps_ = std::max(first_steps_ / 2, 2);
-  if (const char* e = getenv("K1")) first_steps_ = atoi(e);
-  if (const char* e = getenv("K2")) later_steps_ = atoi(e);
-  cycles_per_row_ = depths * (narrow ? 1.8 : 2.5) + 5.0 * static_cast<double>(list.trees.size());
-}
-
-// Breadth first, which keeps the busy top of each tree in few cache lines, and distances short.
-template <class Node>
-bool Walker::lay_out(const TreeList& list, std::span<const Columns::Test> tests, uint32_t max_distance) {
-  std::vector<Forest::Child> order{~0};
-  size_t total = 1;
-  for (const TreeList::Tree& tree : list.trees) total += size_t{2} * list.size_of(tree.root).leaves - 1;
-  order.reserve(total);
-  auto& nodes = nodes_.emplace<AlignedVector<Node>>(total);
-  list.scalar ? weights_.resize(total) : leaves_.resize(total);
-  roots_.clear();
-  for (const TreeList::Tree& tree : list.trees) {
-    roots_.push_back(static_cast<uint32_t>(order.size()));
-    order.push_back(tree.root);
-    for (size_t at = roots_.back(); at < order.size(); ++at) {
-      const Forest::Child child = order[at];
-      if (!Forest::is_leaf(child)) {
-        if (order.size() - at > max_distance) return false;
-        nodes[at] = Node::split(tests[child], static_cast<uint32_t>(order.size() - at));
-        order.insert(order.end(), {forest_->splits[child].left, forest_->splits[child].right});
-      } else if (list.scalar) {
-        weights_[at] = list.weight_of(child);
-      } else {
-        leaves_[at] = Forest::leaf_index(child);
-      }
-    }
-  }
-  return true;
+  cycles_per_row_ = trees * (2.5 * mean_depth_ + 5);
 }
 
 size_t Walker::scratch_bytes(const Columns& columns) const {
@@ -179,9 +192,10 @@ void Walker::score(const Columns& columns, Rows rows, double* scores, std::byte*
           uint32_t begin = 0;
           for (const uint32_t end : std::span(chunk_ends_).last(count == 1 ? 1 : chunk_ends_.size())) {
             for (size_t row = 0; row < count; ++row) {
-              walk(nodes.data(), work.codes + row * work.stride, roots_.data() + begin,
-                   static_cast<uint32_t>(round_up(end - begin, kChains)), first_steps_, later_steps_,
-                   work.positions, work.list);
+              Walk<Node>{nodes.data(),          work.codes + row * work.stride,
+                         roots_.data() + begin, round_up(end - begin, kChains),
+                         work.positions,        work.list}
+                  .run(mean_depth_);
               add_leaves(work.positions, begin, end, scores + (first + row) * forest_->targets);
             }
             begin = end;

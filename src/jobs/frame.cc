@@ -6,7 +6,6 @@
 #include <cmath>
 #include <ctime>
 #include <fstream>
-#include <list>
 
 #include "base/fail.h"
 #include "base/output_file.h"
@@ -128,21 +127,20 @@ void accept_settings(const CheckSettings& settings, Result& result) {
 Result frame_job(std::string command, const CommonOptions& options, const JobFiles& files,
                  const std::function<void(Result&)>& work) {
   Result result{.command = std::move(command), .environment = environment()};
-  // Opened first, so that a name that cannot be written costs no waiting.
-  std::list<OutputFile> result_files;
+  std::vector<Path> result_files;
   keep_error(result, [&] {
     refuse_clashes(options, files);
     for (const Path& path : options.result_files) renderer_for(path);
-    for (const Path& path : options.result_files) result_files.emplace_back(path);
+    // Tried first, so that a name that cannot be written costs no waiting.
+    for (const Path& path : options.result_files) result_files.push_back(OutputFile(path).path());
     accept_settings(options, result);
     work(result);
   });
   std::vector<std::string> written = result.written;
-  for (OutputFile& file : result_files) {
+  for (const Path& path : result_files) {
     keep_error(result, [&] {
-      file.write(renderer_for(file.path())(result));
-      file.commit();
-      written.push_back(file.path().string());
+      write_file(path, renderer_for(path)(result));
+      written.push_back(path.string());
     });
   }
   result.written = std::move(written);

@@ -175,11 +175,9 @@ def test_a_signal_leaves_no_worker_and_no_file(kilter, folder, stand_in, command
     report = folder / "report"
     report.touch()
     before = set(folder.iterdir())
-    # Nothing can remove a result's temporary file after SIGKILL, so that case asks for no result.
-    out = [] if number == signal.SIGKILL else ["--out", "r.json"]
     # In a bench, the first target is paused when the signal comes.
     process = subprocess.Popen(
-        [kilter.path, *command, "m.txt", stand_in, "--input", "rows.npy", *out],
+        [kilter.path, *command, "m.txt", stand_in, "--input", "rows.npy", "--out", "r.json"],
         cwd=folder,
         env={**os.environ, **ordered_to("hang", folder), "VIRTUAL_ENV": sys.prefix, "TMPDIR": str(folder)},
         # A background job inherits an ignored SIGINT.

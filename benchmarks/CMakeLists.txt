@@ -1,0 +1,1 @@
+add_library(peer_shim STATIC peer_shim.cc)

@@ -2,11 +2,43 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "base/fail.h"
 #include "base/floats.h"
 
 namespace kilter {
+namespace {
+
+// The bottom-up order without a search, for a valid forest whose children all come before their
+// parents, or all after.
+std::optional<std::vector<Forest::Child>> stored_order(const Forest& forest, bool children_first) {
+  const auto count = static_cast<Forest::Child>(forest.splits.size());
+  // The leaves in reverse, then the splits, so that one offset serves both.
+  const auto leaves = static_cast<int64_t>(forest.leaf_count());
+  std::vector<uint8_t> reached(leaves + count);
+  for (const Forest::Child root : forest.roots) {
+    if (root < -leaves || root >= count) return std::nullopt;
+    reached[leaves + root] = 1;
+  }
+  std::vector<Forest::Child> order(count);
+  auto next = order.end();
+  for (Forest::Child i = 0; i < count; ++i) {
+    const Forest::Child at = children_first ? count - 1 - i : i;
+    if (reached[leaves + at] == 0) continue;
+    for (const Forest::Child child : {forest.splits[at].left, forest.splits[at].right}) {
+      const bool misplaced =
+          children_first ? child >= at : static_cast<uint32_t>(child) <= static_cast<uint32_t>(at);
+      if (misplaced || child < -leaves || child >= count) return std::nullopt;
+      reached[leaves + child] = 1;
+    }
+    *--next = at;
+  }
+  order.erase(order.begin(), next);
+  return order;
+}
+
+}  // namespace
 
 Forest::Child Forest::add_leaf(std::span<const Vote> leaf_votes) {
   votes.insert(votes.end(), leaf_votes.begin(), leaf_votes.end());
@@ -76,6 +108,9 @@ void Forest::validate() const {
 }
 
 std::vector<Forest::Child> Forest::bottom_up() const {
+  for (const bool children_first : {true, false}) {
+    if (auto order = stored_order(*this, children_first)) return std::move(*order);
+  }
   enum class Visit : uint8_t { kNotYet, kOpen, kDone };
   std::vector<Visit> visits(splits.size(), Visit::kNotYet);
   std::vector<Child> order;

@@ -157,7 +157,9 @@ Model import_model(std::string_view bytes) {
   if (bytes.starts_with("version https://git-lfs"))
     fail("it is a Git LFS pointer, not the model; run git lfs pull");
   if (bytes.size() > std::numeric_limits<int>::max()) fail("it is over 2 GB, the limit of an ONNX file");
-  onnx::ModelProto proto;
+  // A forest has a string for each node, and an arena frees them all at once.
+  google::protobuf::Arena arena;
+  auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !proto.has_graph()) {
     fail("it is not an ONNX model, or it is cut short or damaged");
   }

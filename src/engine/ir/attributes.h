@@ -38,9 +38,9 @@ class Attributes {
   }
 
   template <class T>
-  T get(std::string_view name, T fallback) const {
+  T get(std::string_view name, const T& fallback) const {
     const T* item = find<T>(name);
-    return item != nullptr ? *item : std::move(fallback);
+    return item != nullptr ? *item : fallback;
   }
 
   // Empty if absent.

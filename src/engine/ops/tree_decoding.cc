@@ -92,26 +92,44 @@ void add_split(Branch branch, Forest& forest) {
 // Finds a node's position in the attribute lists from its tree and its id.
 class NodeFinder {
  public:
-  NodeFinder(std::span<const int64_t> trees, std::span<const int64_t> ids) {
+  NodeFinder(std::span<const int64_t> trees, std::span<const int64_t> ids) : trees_(trees), ids_(ids) {
+    // Converters nearly always count trees, and each tree's nodes, from 0. That needs no search.
+    bool counted = true;
+    for (size_t i = 0; i < ids.size() && counted; ++i) {
+      if (ids[i] == 0) tree_starts_.push_back(i);
+      counted = !tree_starts_.empty() && trees[i] == std::ssize(tree_starts_) - 1 &&
+                std::cmp_equal(ids[i], i - tree_starts_.back());
+    }
+    if (counted) return;
     for (size_t i = 0; i < ids.size(); ++i) entries_.push_back({{trees[i], ids[i]}, i});
-    if (!std::ranges::is_sorted(entries_)) std::ranges::sort(entries_);
+    std::ranges::sort(entries_);
     if (const auto twin = std::ranges::adjacent_find(entries_, {}, &Entry::first); twin != entries_.end()) {
       fail("tree {} has two nodes with the id {}", twin->first.first, twin->first.second);
     }
   }
 
   size_t find(int64_t tree, int64_t id) const {
-    const auto found = std::ranges::lower_bound(entries_, Key{tree, id}, {}, &Entry::first);
-    if (found == entries_.end() || found->first != Key{tree, id}) {
+    size_t at = ids_.size();
+    if (const auto found = std::ranges::lower_bound(entries_, Key{tree, id}, {}, &Entry::first);
+        found != entries_.end()) {
+      at = found->second;
+    } else if (static_cast<size_t>(tree) < tree_starts_.size()) {
+      at = tree_starts_[tree] + static_cast<size_t>(id);
+    }
+    if (at >= ids_.size() || trees_[at] != tree || ids_[at] != id) {
       fail("tree {} refers to the node {}, which is out of range", tree, id);
     }
-    return found->second;
+    return at;
   }
 
  private:
   using Key = std::pair<int64_t, int64_t>;
   using Entry = std::pair<Key, size_t>;
-  std::vector<Entry> entries_;
+
+  std::span<const int64_t> trees_;
+  std::span<const int64_t> ids_;
+  std::vector<size_t> tree_starts_;
+  std::vector<Entry> entries_;  // sorted; empty if the nodes are counted
 };
 
 // `children` gives each listed node's place in the forest.
@@ -122,13 +140,15 @@ void read_votes(const Attributes& attributes, const std::string& prefix, const N
   const auto nodes = read_ints(attributes, prefix + "_nodeids", weights.size());
   const auto targets = read_ints(attributes, prefix + "_ids", weights.size());
   std::vector<std::pair<uint32_t, Forest::Vote>> by_leaf;
+  by_leaf.reserve(weights.size());
   for (size_t i = 0; i < weights.size(); ++i) {
     // Old converters also gave weights to inner nodes, where they never count.
     const Child node = children[finder.find(trees[i], nodes[i])];
     if (!Forest::is_leaf(node)) continue;
     by_leaf.push_back({Forest::leaf_index(node), {index_of(targets[i], "output index"), weights[i]}});
   }
-  std::ranges::stable_sort(by_leaf, {}, [](const auto& entry) { return entry.first; });
+  const auto leaf_of = [](const auto& entry) { return entry.first; };
+  if (!std::ranges::is_sorted(by_leaf, {}, leaf_of)) std::ranges::stable_sort(by_leaf, {}, leaf_of);
   forest.vote_ends.resize(std::ranges::count_if(children, Forest::is_leaf));
   for (const auto& [leaf, vote] : by_leaf) {
     forest.votes.push_back(vote);
@@ -171,6 +191,7 @@ Forest decode_node_list(const Attributes& attributes, std::string_view votes, in
 
   Forest forest = with_targets(targets);
   forest.aggregate = aggregate_named(attributes.get<std::string>("aggregate_function", "SUM"));
+  forest.splits.reserve(splits);
   std::vector<bool> has_parent(count);
   for (size_t i = 0; i < count; ++i) {
     if (Forest::is_leaf(children[i])) continue;

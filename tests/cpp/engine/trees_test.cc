@@ -70,6 +70,14 @@ TEST(Trees, AFloat64ThresholdIsNotRoundedUpForFloat32Input) {
   expect_near(run(bytes, {floats({2, 1}, {next_down(0.1F), 0.1F})})[0], floats({2, 1}, {11, 10}));
 }
 
+TEST(Trees, NodesMayHaveAnyIdsAndOrder) {
+  const std::string bytes =
+      regressor("LEAF", R"(nodes_modes=["LEAF", "BRANCH_LEQ", "LEAF"], nodes_treeids=[5, 5, 5],
+      nodes_nodeids=[40, 7, -2], nodes_values=[0.0, 1.0, 0.0], nodes_truenodeids=[0, -2, 0], nodes_falsenodeids=[0, 40, 0],
+      target_treeids=[5, 5], target_nodeids=[-2, 40])");
+  expect_near(run(bytes, {floats({2, 1}, {1, 2})})[0], floats({2, 1}, {1, 0}));
+}
+
 TEST(Trees, OneStoredScoreGivesBothClasses) {
   const Tensor x = floats({2, 1}, {0, 2});
   const auto labels = [](const char* a, const char* b) { return Tensor::of(std::vector<std::string>{a, b}); };

@@ -1,6 +1,7 @@
 #include "engine/kernels/forest/walk_layout.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "base/memory.h"
 
@@ -20,8 +21,8 @@ struct Open {
 }  // namespace
 
 WalkLayout::WalkLayout(const TreeList& list) : slots(2) {
-  std::vector<Open> near;     // below this line's entry
-  std::vector<Open> entries;  // for later lines
+  std::vector<Open> near;    // below this line's entry
+  std::deque<Open> entries;  // for later lines
   const auto place = [&](Forest::Child node) {
     if (!Forest::is_leaf(node))
       near.push_back({list.size_of(node).leaves, static_cast<uint32_t>(slots.size())});
@@ -39,9 +40,9 @@ WalkLayout::WalkLayout(const TreeList& list) : slots(2) {
     while (!near.empty() || !entries.empty()) {
       if (near.empty() || slots.size() % kLineSlots == 0) {
         std::ranges::sort(near);
-        entries.insert(entries.end(), near.begin(), near.end());
-        near.assign(1, entries.back());
-        entries.pop_back();
+        entries.insert(entries.end(), near.rbegin(), near.rend());
+        near.assign(1, entries.front());
+        entries.pop_front();
         make_room(std::min(size_t{2} * (near[0].leaves - 1), kLineSlots / 2));
       }
       std::iter_swap(std::ranges::max_element(near), near.end() - 1);

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kChains = 10;
 
 constexpr size_t kChunkNodes = size_t{32} << 10;
-constexpr size_t kChunkTrees = 6 * kChains;
+constexpr size_t kChunkTrees = TreeTops::kTrees;
 constexpr size_t kCodeBytesPerBlock = size_t{128} << 10;
 
 // One row on its way down some trees.
@@ -20,27 +20,24 @@ template <class Node>
 struct Walk {
   // Takes kSteps steps in kChains trees, then lists those that have not reached a leaf.
   template <int kSteps, class TreeOf>
-  [[gnu::always_inline]] uint32_t* advance(const uint32_t* from, const TreeOf& tree_of,
-                                           uint32_t* unfinished) const {
+  [[gnu::always_inline]] uint32_t* advance(const TreeOf& tree_of, uint32_t* unfinished) const {
+    const Node* const all = nodes;
+    const uint32_t* const row = codes;
     size_t at[kChains];
 #pragma GCC unroll 16
-    for (size_t i = 0; i < kChains; ++i) at[i] = from[tree_of(i)];
+    for (size_t i = 0; i < kChains; ++i) at[i] = positions[tree_of(i)];
 #pragma GCC unroll 16
     for (int step = 0; step < kSteps; ++step) {
 #pragma GCC unroll 16
-      for (size_t& position : at) {
-        position += nodes[position].step(codes);
-        // Keeps the compiler from finishing one tree before it starts the next.
-        asm volatile("" : "+r"(position));
-      }
+      for (size_t& position : at) Node::step(all, row, position);
     }
     size_t listed = 0;
 #pragma GCC unroll 16
     for (size_t i = 0; i < kChains; ++i) {
       const size_t tree = tree_of(i);
-      positions[tree] = static_cast<uint32_t>(at[i]);
+      if (kSteps > 0) positions[tree] = static_cast<uint32_t>(at[i]);
       unfinished[listed] = static_cast<uint32_t>(tree);
-      listed += nodes[at[i]].is_split() ? 1 : 0;
+      listed += all[at[i]].is_split() ? 1 : 0;
     }
     return unfinished + listed;
   }
@@ -48,33 +45,35 @@ struct Walk {
   // Not inlined, so that the chains get the registers.
   template <int kFirstSteps, int kLaterSteps>
   [[gnu::noinline]] void finish() const {
+    // Trees past the end rest at position 0, and fill the last group of each round.
+    std::fill_n(positions + trees, kChains, 0);
     uint32_t* end = list;
     for (size_t first = 0; first < trees; first += kChains) {
-      end = advance<kFirstSteps>(roots, [&](size_t i) { return first + i; }, end);
+      if (const size_t ahead = first + 4 * kChains; kFirstSteps > 3 && ahead < trees) {
+#pragma GCC unroll 16
+        for (size_t i = 0; i < kChains; ++i) __builtin_prefetch(nodes + positions[ahead + i]);
+      }
+      end = advance<kFirstSteps>([&](size_t i) { return first + i; }, end);
     }
-    // One more tree, which rests at position 0, fills the last group of each round.
-    positions[trees] = 0;
     while (end != list) {
       std::fill_n(end, kChains, trees);
       const uint32_t* const last = end;
       end = list;
       for (const uint32_t* group = list; group < last; group += kChains) {
-        end = advance<kLaterSteps>(positions, [&](size_t i) { return group[i]; }, end);
+        end = advance<kLaterSteps>([&](size_t i) { return group[i]; }, end);
       }
     }
   }
 
-  // Gives each tree the position of the row's leaf. The first round should finish about half of them.
-  void run(double mean_depth) const {
-    if (mean_depth < 2.5) return finish<2, 2>();
-    if (mean_depth < 4.5) return finish<4, 2>();
-    return mean_depth < 8 ? finish<6, 3>() : finish<9, 4>();
+  // Moves each tree's position to the row's leaf. The first round should finish about half of them.
+  void run(double steps_left) const {
+    if (steps_left < 1.5) return finish<0, 2>();
+    return steps_left < 4 ? finish<3, 3>() : finish<6, 3>();
   }
 
   const Node* nodes;
   const uint32_t* codes;
-  const uint32_t* roots;
-  size_t trees;  // a multiple of kChains
+  size_t trees;
   uint32_t* positions;
   uint32_t* list;
 };
@@ -94,7 +93,7 @@ struct Walker::Scratch {
   Scratch(const Walker& walker, const Columns& columns, Carver& carver)
       : stride(std::max(columns.count, Columns::kGroup)),
         rows(std::clamp<size_t>(kCodeBytesPerBlock / (stride * sizeof(uint32_t)), 1, kBlockRows)),
-        positions(carver.take<uint32_t>(walker.roots_.size() + 1)),
+        positions(carver.take<uint32_t>(walker.roots_.size() + kChains)),
         list(carver.take<uint32_t>(walker.roots_.size() + kChains)),
         encoding(carver.take<std::byte>(encode_scratch_bytes(columns))),
         codes(carver.take<uint32_t>(rows * stride)) {}
@@ -108,8 +107,11 @@ struct Walker::Scratch {
 };
 
 Walker::Walker(const TreeList& list, const Columns& columns, std::span<const Columns::Test> tests)
-    : forest_(list.forest) {
-  const WalkLayout layout(list);
+    : Walker(list, columns, tests, WalkLayout(list)) {}
+
+Walker::Walker(const TreeList& list, const Columns& columns, std::span<const Columns::Test> tests,
+               const WalkLayout& layout)
+    : forest_(list.forest), tops_(list, layout, columns.count, tests) {
   // Sixteen bits of column save an instruction a step.
   if (PackedNode<16>::holds(columns, layout.max_distance)) {
     nodes_ = make_nodes<PackedNode<16>>(layout, tests);
@@ -119,7 +121,7 @@ Walker::Walker(const TreeList& list, const Columns& columns, std::span<const Col
     nodes_ = make_nodes<WideNode>(layout, tests);
   }
   roots_ = layout.roots;
-  roots_.resize(round_up(roots_.size(), kChains), 0);
+  roots_.resize(round_up(roots_.size(), TreeTops::kTrees), 0);
 
   list.scalar ? weights_.resize(layout.slots.size()) : leaves_.resize(layout.slots.size());
   for (size_t at = 0; at < layout.slots.size(); ++at) {
@@ -135,14 +137,14 @@ Walker::Walker(const TreeList& list, const Columns& columns, std::span<const Col
 }
 
 void Walker::group_trees(const TreeList& list) {
-  const auto trees = static_cast<double>(list.trees.size());
+  double steps = 0;
   size_t chunk_nodes = 0;
   for (uint32_t i = 0; i < list.trees.size(); ++i) {
     const TreeList::Tree& tree = list.trees[i];
     if (target_ends_.empty() || target_ends_.back().first != tree.target)
       target_ends_.emplace_back(tree.target, 0);
     target_ends_.back().second = i + 1;
-    mean_depth_ += list.size_of(tree.root).mean_depth / trees;
+    steps += list.size_of(tree.root).mean_depth;
     if (i % kChunkTrees == 0 && chunk_nodes >= kChunkNodes) {
       chunk_ends_.push_back(i);
       chunk_nodes = 0;
@@ -150,7 +152,9 @@ void Walker::group_trees(const TreeList& list) {
     chunk_nodes += size_t{2} * list.size_of(tree.root).leaves;
   }
   chunk_ends_.push_back(static_cast<uint32_t>(list.trees.size()));
-  cycles_per_row_ = trees * (2.5 * mean_depth_ + 5);
+  const auto trees = static_cast<double>(list.trees.size());
+  steps_left_ = (steps - tops_.steps_saved) / std::max(trees, 1.0);
+  cycles_per_row_ = tops_.steps_saved + trees * (3 * steps_left_ + 6);
 }
 
 size_t Walker::scratch_bytes(const Columns& columns) const {
@@ -192,10 +196,10 @@ void Walker::score(const Columns& columns, Rows rows, double* scores, std::byte*
           uint32_t begin = 0;
           for (const uint32_t end : std::span(chunk_ends_).last(count == 1 ? 1 : chunk_ends_.size())) {
             for (size_t row = 0; row < count; ++row) {
-              Walk<Node>{nodes.data(),          work.codes + row * work.stride,
-                         roots_.data() + begin, round_up(end - begin, kChains),
-                         work.positions,        work.list}
-                  .run(mean_depth_);
+              const uint32_t* codes = work.codes + row * work.stride;
+              descend(tops_, codes, Node::kCodeShift, roots_.data(), begin,
+                      round_up(end - begin, TreeTops::kTrees), work.positions);
+              Walk<Node>{nodes.data(), codes, end - begin, work.positions, work.list}.run(steps_left_);
               add_leaves(work.positions, begin, end, scores + (first + row) * forest_->targets);
             }
             begin = end;

@@ -14,6 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 PEERS = ("lleaves", "TL2cgen")
+MOST_INLINED_BYTES = 10_000_000
+TIME_LIMIT_S = 600
 ROOT = Path(__file__).resolve().parent.parent
 COMPILER = ROOT / ".toolchain" / "bin" / "x86_64-conda-linux-gnu-gcc"
 SHIM = ROOT / "build" / "release" / "benchmarks" / "libpeer_shim.a"
@@ -29,17 +31,23 @@ def install(folder: Path) -> Path | None:
 
 
 def build(python: Path, peer: str, model: Path, folder: Path) -> Path | None:
-    """The library, kept for later runs, or None if the peer cannot compile this model."""
+    """The library, kept for later runs, or None if the peer cannot compile this model in time."""
     library = folder / f"{model.stem}-{peer}.so"
     if not library.exists() or library.stat().st_mtime < model.stat().st_mtime:
         print(f"Compiling {model.name} with {peer} (kept for later runs)", file=sys.stderr)
-        if subprocess.run([python, __file__, peer, model, library], check=False).returncode != 0:
+        try:
+            subprocess.run([python, __file__, peer, model, library], check=True, timeout=TIME_LIMIT_S)
+        except subprocess.SubprocessError:
             return None
     return library
 
 
 def lleaves_objects(model: Path, folder: Path) -> list[Path]:
-    importlib.import_module("lleaves").Model(str(model)).compile(cache=str(folder / "forest.o"))
+    # With inlining, the default, the large forest was still compiling after 20 minutes.
+    inline = model.stat().st_size < MOST_INLINED_BYTES
+    importlib.import_module("lleaves").Model(str(model)).compile(
+        cache=str(folder / "forest.o"), finline=inline
+    )
     return [folder / "forest.o"]
 
 

@@ -27,6 +27,13 @@ SHARED = ROOT.parent / "shared" / "data" / "lightgbm"
 KILTER = Path(sys.executable).with_name("kilter")
 GOAL = 8.0
 
+# A small parent, because a child's peak starts from that of the process that made it.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 Command = list[str | Path]
 Result = dict[str, Any]
 
@@ -153,6 +160,23 @@ def load_times(cases: list[Case]) -> None:
     print_table("Loading, milliseconds", ["Model", "Input", "ONNX Runtime", "Native", "Speed-up"], rows)
 
 
+def check_memory() -> None:
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.standard_normal((1_000_000, 8))).add_prefix("f")
+    model = FOLDER / "tiny.txt"
+    data = lightgbm.Dataset(frame[:5000], frame["f0"][:5000] > frame["f1"][:5000])
+    lightgbm.train({"objective": "binary", "verbose": -1}, data, 10).save_model(model)
+    case = prepare(model, FOLDER / "many.parquet", "float64")
+    rows = []
+    for millions in (1, 10):
+        pd.concat([frame] * millions).to_parquet(case.rows, index=False, row_group_size=10**7)
+        command = [KILTER, "check", model, f"{case.converted}@ort", case.converted, "--input", case.rows]
+        peak = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *map(str, command)])
+        rows.append([f"{millions * len(frame):,}", f"{int(peak) / 1024:.0f}"])
+    (FOLDER / "many.parquet").unlink()
+    print_table("Checking Parquet rows in one row group", ["Rows", "Peak MiB of the largest process"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -168,6 +192,7 @@ def main() -> None:
     if public:
         against_runtimes("Public models", public)
     load_times(cases)
+    check_memory()
     if not arguments.no_compilers:
         against_compilers([case for case in cases + public if case.input_type == "float64"])
     print(f"\nLowest speed-up on the trained forests, on one thread: {lowest:.1f}x (the goal is {GOAL:.0f}x)")

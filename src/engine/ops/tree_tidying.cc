@@ -22,7 +22,7 @@ class SubtreeNumbers {
       return numbers.try_emplace(std::move(key), numbers.size()).first->second;
     };
     for (uint32_t leaf = 0; leaf < leaves_.size(); ++leaf) {
-      std::vector<uint64_t> key{0};
+      std::vector<uint64_t> key(1);
       for (const auto& vote : forest.votes_of(leaf)) {
         key.insert(key.end(), {vote.target, std::bit_cast<uint64_t>(vote.weight)});
       }

@@ -145,7 +145,7 @@ class Planner {
 
 TreeTops::TreeTops(const TreeList& list, const WalkLayout& layout, size_t column_count,
                    std::span<const Columns::Test> tests)
-    : first_round{0} {
+    : first_round(1) {
   Planner planner(list, layout, tests, *this);
   planner.choose_columns(column_count);
   for (size_t first = 0; first < layout.roots.size(); first += kTrees) {

@@ -33,8 +33,10 @@ dependencies:
   - nlohmann_json=3.12.0
   - onnxruntime-cpp=1.24.2=*cpu # for its C header
   - openssl=3.6.5
+  - re2=2025.11.05
   # Python and what the tests import
   - python=3.11.17
+  - ml_dtypes=0.5.4
   - numpy=2.4.6
   - onnx=1.22.0
   - pandas=3.0.6

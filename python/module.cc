@@ -117,16 +117,17 @@ void define(nb::module_& module) {
 
   nb::class_<SessionPool>(module, "SessionPool")
       .def("__init__",
-           [](SessionPool* self, const nb::bytes& model, int threads, int level, const std::string& device) {
+           [](SessionPool* self, const nb::bytes& model, int threads, int level, const std::string& device,
+              bool fallback) {
              const std::string_view bytes(model.c_str(), model.size());
              const nb::gil_scoped_release unlocked;
-             new (self) SessionPool(Program::from_bytes(bytes, {level, device}), threads);
+             new (self) SessionPool(Program::from_bytes(bytes, {level, device, fallback}), threads);
            })
       .def("__init__",
            [](SessionPool* self, const std::filesystem::path& model, int threads, int level,
-              const std::string& device) {
+              const std::string& device, bool fallback) {
              const nb::gil_scoped_release unlocked;
-             new (self) SessionPool(Program::from_file(model, {level, device}), threads);
+             new (self) SessionPool(Program::from_file(model, {level, device, fallback}), threads);
            })
       .def_prop_ro("inputs", [](const SessionPool& pool) { return pool.signature().inputs; })
       .def_prop_ro("outputs", [](const SessionPool& pool) { return pool.signature().outputs; })

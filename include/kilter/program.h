@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -23,7 +24,42 @@ struct CompileOptions {
   // change rounding. No level lowers precision or moves a tree's decision.
   int level = 3;
   std::string device = "cpu";
+
+  // Whether ONNX Runtime runs the nodes that the engine lacks. Without it they are an error.
+  bool fallback = true;
+  // ONNX Runtime's library. If empty, the system's loader looks for libonnxruntime.so.
+  std::filesystem::path fallback_library;
+
+  // Of Signature::initializers, those that every call feeds. They follow the other inputs, in this order.
+  std::vector<std::string> fed_initializers;
+
+  // Where from_bytes() finds external data. from_file() looks in the model's folder.
+  std::filesystem::path data_folder;
 };
+
+// What a model's file says of itself.
+struct ModelInfo {
+  int64_t ir_version = 0;
+  int64_t version = 0;
+  std::string producer;
+  std::string producer_version;
+  std::string domain;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  std::map<std::string, int> opsets;  // by domain; the default one is ""
+};
+
+// A node that the engine lacks.
+struct LackingNode {
+  std::string name;
+  std::string type;  // with its domain in front, unless that is the default one
+  int opset = 0;
+  std::string reason;  // empty if the engine has no such operator at all
+};
+
+// Nodes that ONNX Runtime runs in one call.
+using FallbackRegion = std::vector<LackingNode>;
 
 // A compiled ONNX model. It is immutable; copies are cheap and may be shared between threads.
 class Program {
@@ -32,6 +68,8 @@ class Program {
   static Program from_bytes(std::string_view bytes, const CompileOptions& options = {});
 
   const Signature& signature() const;
+  const ModelInfo& info() const;
+  const std::vector<FallbackRegion>& fallback_regions() const;
 
   // The kernels that a call runs, in order.
   std::vector<std::string> kernel_names() const;
@@ -57,10 +95,19 @@ class Session {
   // inputs are. A call with recently seen shapes allocates nothing.
   std::span<const Value> run(std::span<const Tensor> inputs);
 
+  // As above, for a model that takes sequences, maps or optionals.
+  std::span<const Value> run_values(std::span<const Value> inputs);
+
+  // A call whose loops are still running after this long throws. 0, the default, is no limit.
+  void set_timeout(double seconds);
+
  private:
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };
+
+// Reads a file of an ONNX test_data_set folder. Only `port` tells which kind of value it holds.
+Value read_value(const std::filesystem::path& path, const Port& port);
 
 // What can be learnt of a model without compiling it, so also of one that the engine cannot run.
 struct Outline {

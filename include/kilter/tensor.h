@@ -74,7 +74,22 @@ class Tensor {
   // Points a view at other elements of the same type and shape.
   void rebind(const void* data) { data_ = const_cast<void*>(data); }
 
+  // Becomes a view of `other` that does not keep it alive. At an unchanged rank it allocates nothing.
+  void borrow(const Tensor& other) {
+    dtype_ = other.dtype_;
+    shape_ = other.shape_;
+    size_ = other.size_;
+    data_ = other.data_;
+    owner_.reset();
+  }
+
   Tensor clone() const;
+
+  // A tensor that keeps its elements alive: this one if it does, and otherwise a clone.
+  Tensor kept() const { return owner_ ? *this : clone(); }
+
+  // Shares the elements under another shape of the same size.
+  Tensor reshaped(Shape shape) const;
 
   // Shares the elements of rows [begin, end) along the first axis.
   Tensor rows(int64_t begin, int64_t end) const;

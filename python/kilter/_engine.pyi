@@ -19,7 +19,7 @@ class Port:
 
 class SessionPool:
     def __init__(
-        self, model: bytes | str | os.PathLike[str], threads: int, level: int, device: str, /
+        self, model: bytes | str | os.PathLike[str], threads: int, level: int, device: str, fallback: bool, /
     ) -> None: ...
     @property
     def inputs(self) -> list[Port]: ...

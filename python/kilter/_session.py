@@ -60,8 +60,9 @@ class InferenceSession:
         threads: int = 1,
         level: int = 3,
         device: str = "cpu",
+        fallback: bool = True,
     ) -> None:
-        self._pool = SessionPool(path_or_bytes, threads, level, device)
+        self._pool = SessionPool(path_or_bytes, threads, level, device, fallback)
         self._input_types = {
             port.name: np.dtype("O" if port.dtype == "string" else port.dtype) for port in self._pool.inputs
         }

@@ -30,11 +30,11 @@ void copy_elements(const Tensor& from, int64_t from_index, Tensor& to, int64_t t
     return;
   }
   const int64_t bits = bits_of(from.dtype());
-  if (bits < 8 && (from_index != 0 || to_index != 0)) {
-    fail("cannot move part of a {} tensor", name_of(from.dtype()));
+  if (bits >= 8) {
+    std::memcpy(to.data() + to_index * bits / 8, from.data() + from_index * bits / 8, count * bits / 8);
+    return;
   }
-  std::memcpy(to.data() + to_index * bits / 8, from.data() + from_index * bits / 8,
-              ceil_div(count * bits, 8));
+  for (int64_t i = 0; i < count; ++i) set_packed(to, to_index + i, get_packed(from, from_index + i));
 }
 
 void cast_elements(const Tensor& from, Tensor& to) {

@@ -24,6 +24,20 @@ void dispatch_plain(DType dtype, const Visitor& visit) {
       dtype, visit);
 }
 
+// The bits of an element of under a byte. The first element of a byte is in its low end.
+inline unsigned get_packed(const Tensor& tensor, int64_t index) {
+  const int bits = bits_of(tensor.dtype());
+  return (tensor.data<uint8_t>()[index * bits / 8] >> (index * bits % 8)) & ((1U << bits) - 1);
+}
+
+inline void set_packed(Tensor& tensor, int64_t index, unsigned code) {
+  const int bits = bits_of(tensor.dtype());
+  const int64_t shift = index * bits % 8;
+  const unsigned mask = ((1U << bits) - 1) << shift;
+  uint8_t& byte = tensor.data<uint8_t>()[index * bits / 8];
+  byte = static_cast<uint8_t>((byte & ~mask) | ((code << shift) & mask));
+}
+
 // Between tensors of one type, strings included.
 void copy_elements(const Tensor& from, int64_t from_index, Tensor& to, int64_t to_index, int64_t count);
 

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,6 +27,13 @@ InputFile::InputFile(Path path)
   if (S_ISDIR(status.st_mode)) fail("cannot read {}: it is a folder, not a file", path_.string());
   if (!S_ISREG(status.st_mode)) fail("cannot read {}: it is a pipe or a device, not a file", path_.string());
   size_ = static_cast<uint64_t>(status.st_size);
+}
+
+std::shared_ptr<void> InputFile::map() const {
+  const size_t length = std::max<size_t>(size_, 1);
+  void* pages = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor_.get(), 0);
+  if (pages == MAP_FAILED) fail("cannot map {}: {}", path_.string(), system_message());
+  return {pages, [length](void* mapped) { munmap(mapped, length); }};
 }
 
 std::string InputFile::read(uint64_t offset, size_t count) const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,6 +38,9 @@ class InputFile {
   const Path& path() const { return path_; }
   uint64_t size() const { return size_; }
 
+  // The whole file, read-only, for as long as the pointer lives. Pages are read when first used.
+  std::shared_ptr<void> map() const;
+
   // Shorter than `count` only at the end of the file.
   std::string read(uint64_t offset, size_t count) const;
 
@@ -47,6 +51,9 @@ class InputFile {
 };
 
 std::string read_file(const Path& path);
+
+// Whether a file that starts so is the stand-in that Git keeps for a large file.
+inline bool is_lfs_pointer(std::string_view start) { return start.starts_with("version https://git-lfs"); }
 
 // In lower case, with its dot.
 std::string extension_of(const Path& path);

@@ -11,6 +11,10 @@ inline constexpr size_t kCacheLine = 64;
 constexpr size_t ceil_div(size_t value, size_t unit) { return (value + unit - 1) / unit; }
 constexpr size_t round_up(size_t value, size_t unit) { return ceil_div(value, unit) * unit; }
 
+// Throws if the machine has less memory in all. The system would grant such a block, and kill the
+// process when it is filled.
+void require_memory(size_t bytes);
+
 // Aligned to a cache line; large blocks ask for huge pages. Release with std::free.
 void* allocate_aligned(size_t bytes);
 

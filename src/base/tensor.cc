@@ -53,12 +53,35 @@ std::string to_string(const Dims& dims) {
 }
 
 std::string type_of(const Port& port) {
-  if (port.kind == ValueKind::kMaps) return fmt::format("maps of {}", name_of(port.dtype));
-  return fmt::format("{}{}", name_of(port.dtype), port.dims ? to_string(*port.dims) : "");
+  const std::string_view optional = port.optional ? "optional " : "";
+  const std::string_view element = name_of(port.dtype);
+  switch (port.kind) {
+    case ValueKind::kMaps: return fmt::format("{}maps of {}", optional, element);
+    case ValueKind::kMap:
+      return fmt::format("{}map from {} to {}", optional, name_of(port.key_dtype), element);
+    case ValueKind::kSequence: return fmt::format("{}sequence of {}", optional, element);
+    case ValueKind::kNone: return "none";
+    default: return fmt::format("{}{}{}", optional, element, port.dims ? to_string(*port.dims) : "");
+  }
+}
+
+Port port_of(const Value& value) {
+  Port port{.kind = value.kind, .dtype = value.tensor.dtype(), .key_dtype = value.keys.dtype()};
+  if (value.kind == ValueKind::kTensor)
+    port.dims.emplace(value.tensor.shape().begin(), value.tensor.shape().end());
+  if (!value.items.empty()) port.dtype = value.items[0].dtype();
+  return port;
+}
+
+Value Value::kept() const {
+  Value value{kind, tensor.kept(), keys.kept(), items};
+  for (Tensor& item : value.items) item = item.kept();
+  return value;
 }
 
 Tensor::Tensor(DType dtype, Shape shape)
     : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)) {
+  require_memory(byte_size());
   if (dtype == DType::kString) {
     auto strings = std::make_shared<std::vector<std::string>>(size_);
     data_ = strings->data();
@@ -86,6 +109,12 @@ Tensor Tensor::clone() const {
   Tensor copy(dtype_, shape_);
   copy_elements(*this, 0, copy, 0, size_);
   return copy;
+}
+
+Tensor Tensor::reshaped(Shape shape) const {
+  Tensor other = view(dtype_, std::move(shape), data_, owner_);
+  other.require_size(size_);
+  return other;
 }
 
 Tensor Tensor::rows(int64_t begin, int64_t end) const {

@@ -4,7 +4,17 @@ target_compile_definitions(kilter_engine_kernels PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
 
 kilter_layer(engine/ir USES kilter_base)
-kilter_layer(engine/ops USES kilter_engine_ir)
+kilter_layer(engine/ops USES kilter_engine_ir PRIVATE re2::re2 utf8proc::utf8proc)
+# A new file in ops/families/ joins the operator table by its name alone.
+file(GLOB families CONFIGURE_DEPENDS ops/families/*.cc)
+foreach(file IN LISTS families)
+  cmake_path(GET file STEM family)
+  string(APPEND family_declarations "std::vector<OpDef> ${family}_ops();\n")
+  string(APPEND family_calls "${family}_ops(), ")
+endforeach()
+configure_file(ops/families.cc.in families.cc @ONLY)
+target_sources(kilter_engine_ops PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/families.cc")
+
 # libonnx has the messages too. Loading libonnx_proto beside it, as `import onnx` would, aborts.
 kilter_layer(engine/import USES kilter_engine_ops PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 kilter_layer(engine/passes USES kilter_engine_ops)

@@ -38,15 +38,17 @@ struct ipc::Fields<Dim> {
 };
 template <>
 struct ipc::Fields<Port> {
-  static auto of(auto& self) { return std::tie(self.name, self.kind, self.dtype, self.dims); }
+  static auto of(auto& self) {
+    return std::tie(self.name, self.kind, self.dtype, self.dims, self.key_dtype, self.optional);
+  }
 };
 template <>
 struct ipc::Fields<Signature> {
-  static auto of(auto& self) { return std::tie(self.inputs, self.outputs, self.metadata); }
+  static auto of(auto& self) { return std::tie(self.inputs, self.outputs, self.metadata, self.initializers); }
 };
 template <>
 struct ipc::Fields<Value> {
-  static auto of(auto& self) { return std::tie(self.kind, self.tensor, self.keys); }
+  static auto of(auto& self) { return std::tie(self.kind, self.tensor, self.keys, self.items); }
 };
 template <>
 struct ipc::Fields<TimingPlan> {

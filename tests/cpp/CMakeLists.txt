@@ -14,6 +14,11 @@ endfunction()
 
 kilter_test(base kilter_base)
 kilter_test(engine kilter_engine_api ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+kilter_test(conformance kilter_engine_api)
+file(GLOB onnx_cases "${ONNX_DIR}/../../python3*/site-packages/onnx/backend/test/data")
+list(GET onnx_cases 0 onnx_cases)
+set_tests_properties(conformance PROPERTIES ENVIRONMENT
+  "ONNX_CASES=${onnx_cases};EXCEPTIONS=${CMAKE_CURRENT_SOURCE_DIR}/conformance/exceptions.txt")
 kilter_test(kernels kilter_engine_kernels hwy::hwy)
 kilter_test(ipc kilter_ipc)
 kilter_test(convert kilter_convert)

@@ -60,8 +60,8 @@ Outline outline_of(engine::Model model) {
 }  // namespace
 
 Outline read_outline(const std::filesystem::path& path) {
-  const std::string bytes = read_file(path);
-  return with_context([&] { return path.string(); }, [&] { return outline_of(engine::import_model(bytes)); });
+  const InputFile file(path);
+  return with_context([&] { return path.string(); }, [&] { return outline_of(engine::import_file(file)); });
 }
 
 }  // namespace kilter

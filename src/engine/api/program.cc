@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/api/compile.h"
 #include "engine/devices/cpu/cpu_device.h"
-#include "engine/exec/plan.h"
-#include "engine/import/import.h"
+#include "engine/exec/executor.h"
 #include "engine/passes/passes.h"
 
 namespace kilter {
@@ -12,27 +12,43 @@ namespace kilter {
 std::string_view version() { return KILTER_VERSION; }
 std::string instruction_set() { return engine::cpu_instruction_set(); }
 
+engine::Model import_for(const CompileOptions& options, const ReadModel& read, std::string& why_not) {
+  if (options.level < 0 || options.level > 3) fail("the level must be 0 to 3, not {}", options.level);
+  if (options.device != "cpu") fail("this build has no device {}; it has: cpu", quote(options.device));
+  engine::ImportOptions import{.fed_initializers = options.fed_initializers};
+  if (!options.data_folder.empty()) import.data_folder = options.data_folder;
+  why_not = "falling back to ONNX Runtime is turned off";
+  return read(import);
+}
+
 struct Program::Impl {
-  Signature signature;
+  Impl(const CompileOptions& options, const ReadModel& read) {
+    std::string why_not;
+    model = import_for(options, read, why_not);
+    if (!model.lacking.empty()) fail("{}; {}", engine::describe_lacking(model.lacking), why_not);
+    engine::optimise(model.graph, options.level);
+    executable = engine::lower(model.graph, engine::cpu_device(), options.level);
+  }
+
+  engine::Model model;
   engine::Executable executable;
 };
 
 Program Program::from_file(const std::filesystem::path& path, const CompileOptions& options) {
-  const std::string bytes = read_file(path);
-  return with_context([&] { return path.string(); }, [&] { return from_bytes(bytes, options); });
+  const InputFile file(path);
+  const auto read = [&](const engine::ImportOptions& import) { return engine::import_file(file, import); };
+  return with_context([&] { return path.string(); },
+                      [&] { return Program(std::make_shared<const Impl>(options, read)); });
 }
 
 Program Program::from_bytes(std::string_view bytes, const CompileOptions& options) {
-  if (options.level < 0 || options.level > 3) fail("the level must be 0 to 3, not {}", options.level);
-  if (options.device != "cpu") fail("this build has no device {}; it has: cpu", quote(options.device));
-  engine::Model model = engine::import_model(bytes);
-  engine::optimise(model.graph, options.level);
   return Program(std::make_shared<const Impl>(
-      Impl{std::move(model.signature),
-           engine::lower(std::move(model.graph), engine::cpu_device(), options.level)}));
+      options, [&](const engine::ImportOptions& import) { return engine::import_model(bytes, import); }));
 }
 
-const Signature& Program::signature() const { return impl_->signature; }
+const Signature& Program::signature() const { return impl_->model.signature; }
+const ModelInfo& Program::info() const { return impl_->model.info; }
+const std::vector<FallbackRegion>& Program::fallback_regions() const { return impl_->model.regions; }
 
 std::vector<std::string> Program::kernel_names() const {
   std::vector<std::string> names;
@@ -41,34 +57,14 @@ std::vector<std::string> Program::kernel_names() const {
 }
 
 struct Session::Impl {
-  static constexpr size_t kMaxPlans = 8;
-
-  Impl(Program compiled, int threads) : program(std::move(compiled)), pool(threads) {}
-
-  // Moves the plan for these shapes to the front, making it if need be.
-  engine::Plan& plan_for(std::span<const Tensor> inputs) {
-    auto found = std::ranges::find_if(plans, [&](const auto& plan) { return plan->fits(inputs); });
-    if (found == plans.end()) {
-      auto plan = std::make_unique<engine::Plan>(program.impl_->executable, inputs, pool);
-      if (plan->arena_bytes() > arena.size()) arena = AlignedVector<std::byte>(plan->arena_bytes());
-      if (plans.size() == kMaxPlans) plans.pop_back();
-      found = plans.insert(plans.end(), std::move(plan));
-    }
-    std::rotate(plans.begin(), found, found + 1);
-    return *plans.front();
-  }
-
-  // Whether an input is an output of the last call, which this call would overwrite.
-  bool in_arena(const Tensor& input) const {
-    return std::greater_equal<>()(input.data(), arena.data()) &&
-           std::less<>()(input.data(), arena.data() + arena.size());
-  }
+  Impl(Program compiled, int threads)
+      : program(std::move(compiled)), context(threads), executor(program.impl_->executable, context) {}
 
   Program program;
-  ThreadPool pool;
-  AlignedVector<std::byte> arena;
-  std::vector<std::unique_ptr<engine::Plan>> plans;  // the latest first
-  std::vector<Tensor> copied_inputs;
+  engine::RunContext context;
+  engine::Executor executor;
+  std::vector<Value> wrapped;
+  std::vector<const Value*> pointers;
 };
 
 Session::Session(Program program, int threads) {
@@ -83,14 +79,26 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 std::span<const Value> Session::run(std::span<const Tensor> inputs) {
-  if (std::ranges::any_of(inputs, [&](const Tensor& input) { return impl_->in_arena(input); })) {
-    std::vector<Tensor> copies;
-    for (const Tensor& input : inputs) copies.push_back(input.clone());
-    impl_->copied_inputs = std::move(copies);
-    inputs = impl_->copied_inputs;
-  }
-  engine::Plan& plan = impl_->plan_for(inputs);
-  return plan.run(inputs, impl_->arena.data());
+  impl_->wrapped.resize(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) impl_->wrapped[i].tensor.borrow(inputs[i]);
+  return run_values(impl_->wrapped);
+}
+
+std::span<const Value> Session::run_values(std::span<const Value> inputs) {
+  impl_->pointers.clear();
+  for (const Value& input : inputs) impl_->pointers.push_back(&input);
+  if (impl_->context.timeout_seconds > 0) impl_->context.started = engine::RunContext::Clock::now();
+  return impl_->executor.run(impl_->pointers);
+}
+
+void Session::set_timeout(double seconds) {
+  if (!(seconds >= 0)) fail("the timeout must be 0 or more seconds, not {}", seconds);
+  impl_->context.timeout_seconds = seconds;
+}
+
+Value read_value(const std::filesystem::path& path, const Port& port) {
+  const std::string bytes = read_file(path);
+  return with_context([&] { return path.string(); }, [&] { return engine::import_value(bytes, port); });
 }
 
 }  // namespace kilter

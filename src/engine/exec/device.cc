@@ -1,24 +1,17 @@
 #include "engine/exec/device.h"
 
-#include <fmt/ranges.h>
-
-#include <set>
-
 namespace kilter::engine {
 
-Executable lower(Graph graph, const Device& device, int level) {
-  std::set<std::string> lacking;
-  for (const Node& node : graph.nodes) {
-    if (!device.takes(node)) lacking.insert(fmt::format("{} (opset {})", node.type, node.opset));
-  }
-  if (!lacking.empty()) {
-    fail("the native engine lacks {}; add @ort to run the model on ONNX Runtime", fmt::join(lacking, ", "));
-  }
-  Executable executable{std::move(graph)};
-  for (Node& node : executable.graph.nodes) {
-    executable.kernels.push_back(with_context([&] { return node.describe(); },
-                                              [&] { return device.lower(executable.graph, node, level); }));
-    // A forest's attributes are a second copy of the model.
+Executable lower(Graph& graph, const Device& device, int level) {
+  Executable executable{.graph = &graph, .shares_views = level >= 1};
+  for (Node& node : graph.nodes) {
+    with_context([&] { return node.describe(); },
+                 [&] {
+                   if (!device.takes(node)) fail("the device cannot run it");
+                   executable.kernels.push_back(device.lower(graph, node, level));
+                   std::vector<Executable>& bodies = executable.bodies.emplace_back();
+                   for (Graph& body : node.bodies) bodies.push_back(lower(body, device, level));
+                 });
     node.attributes = {};
   }
   return executable;

@@ -15,7 +15,7 @@ class Kernel {
 
   virtual std::string name() const = 0;
 
-  // Called once for each new set of shapes, with no data. Gives the scratch bytes that run() needs.
+  // Called for each new set of shapes, with no data. Gives the scratch bytes that run() needs.
   virtual size_t bind(const Call& call) const = 0;
 
   virtual void run(const Call& call) const = 0;
@@ -29,13 +29,15 @@ class Device {
   virtual std::unique_ptr<Kernel> lower(const Graph& graph, const Node& node, int level) const = 0;
 };
 
-// A graph with a kernel for each node.
+// A graph with a kernel for each node. It points into the graph, which must outlive it.
 struct Executable {
-  Graph graph;
-  std::vector<std::unique_ptr<Kernel>> kernels;
+  const Graph* graph;
+  std::vector<std::unique_ptr<Kernel>> kernels;  // by node
+  std::vector<std::vector<Executable>> bodies;   // by node
+  bool shares_views = false;                     // whether a reshaped value is its source's memory
 };
 
-// Throws, naming them all, if the device does not take every operator.
-Executable lower(Graph graph, const Device& device, int level);
+// It drops the nodes' attributes, as a forest's are a second copy of the model.
+Executable lower(Graph& graph, const Device& device, int level);
 
 }  // namespace kilter::engine

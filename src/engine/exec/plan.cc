@@ -1,118 +1,109 @@
 #include "engine/exec/plan.h"
 
-#include "base/text.h"
-#include "engine/exec/arena.h"
-
 namespace kilter::engine {
-namespace {
 
-void require_inputs(const Graph& graph, std::span<const Tensor> inputs) {
-  if (inputs.size() != graph.inputs.size()) {
-    fail("the model takes {}, but got {}", count_of(std::ssize(graph.inputs), "input"), inputs.size());
-  }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const ValueType& type = graph.types[graph.inputs[i]];
-    const auto allows = [](const Dim& dim, int64_t size) { return !dim.known() || dim.size == size; };
-    if (type.kind == ValueKind::kTensor && type.dtype != DType::kUndefined &&
-        type.dtype == inputs[i].dtype() &&
-        (!type.dims || std::ranges::equal(*type.dims, inputs[i].shape(), allows))) {
-      continue;
-    }
-    fail("the input {} must be {}, but is {}{}", quote(graph.names[graph.inputs[i]]),
-         type_of({"", type.kind, type.dtype, type.dims}), name_of(inputs[i].dtype()),
-         to_string(inputs[i].shape()));
-  }
-}
-
-// For each value, how many node inputs and graph outputs read it.
-std::vector<size_t> count_readers(const Graph& graph) {
-  std::vector<size_t> readers(graph.types.size());
-  for (const ValueId id : graph.outputs) ++readers[id];
-  for (const Node& node : graph.nodes) {
-    for (const ValueId id : node.inputs) {
-      if (id != kNoValue) ++readers[id];
-    }
-  }
-  return readers;
-}
-
-}  // namespace
-
-Plan::Plan(const Executable& executable, std::span<const Tensor> inputs, ThreadPool& pool)
-    : graph_(&executable.graph), slots_(graph_->types.size()) {
-  require_inputs(*graph_, inputs);
-  std::vector<ValueType> types = graph_->types;
-  for (size_t id = 0; id < types.size(); ++id) slots_[id] = types[id].contents.value_or(Tensor());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    types[graph_->inputs[i]] = ValueType::like(inputs[i]);
-    slots_[graph_->inputs[i]] = Tensor::view(inputs[i].dtype(), inputs[i].shape(), nullptr);
-  }
-
-  ArenaLayout layout;
-  std::vector<size_t> readers = count_readers(*graph_);
-  std::vector<std::optional<size_t>> offsets(types.size());
-  const auto release_if_unread = [&](ValueId id) {
-    if (readers[id] == 0 && offsets[id])
-      layout.release(*std::exchange(offsets[id], {}), slots_[id].byte_size());
-  };
-  for (size_t i = 0; i < graph_->nodes.size(); ++i) {
-    const Node& node = graph_->nodes[i];
-    infer_node(node, types);
-    place_outputs(node, types);
-    Step step{&node, executable.kernels[i].get(), {.pool = &pool}, 0};
-    for (const ValueId id : node.inputs) step.call.inputs.push_back(id == kNoValue ? nullptr : &slots_[id]);
-    for (const ValueId id : node.outputs) {
-      step.call.outputs.push_back(&slots_[id]);
-      if (slots_[id].dtype() == DType::kString) continue;
-      in_arena_.emplace_back(id, offsets[id].emplace(layout.reserve(slots_[id].byte_size())));
-    }
-    const size_t scratch = step.kernel->bind(step.call);
-    step.scratch_offset = layout.reserve(scratch);
-    layout.release(step.scratch_offset, scratch);
-    for (const ValueId id : node.inputs) {
-      if (id == kNoValue) continue;
-      --readers[id];
-      release_if_unread(id);
-    }
-    std::ranges::for_each(node.outputs, release_if_unread);
-    if (std::ranges::any_of(step.call.outputs, [](const Tensor* out) { return out->size() > 0; })) {
-      steps_.push_back(std::move(step));
-    }
-  }
-  arena_bytes_ = std::max(layout.size(), kCacheLine);
-  for (const ValueId id : graph_->outputs) outputs_.push_back({types[id].kind, slots_[id], types[id].keys});
-}
-
-void Plan::place_outputs(const Node& node, const std::vector<ValueType>& types) {
-  for (const ValueId id : node.outputs) {
-    const std::optional<Shape> shape = types[id].shape();
-    if (!shape)
-      fail("{}: its output's shape depends on computed values; add @ort to run it", node.describe());
-    // Strings own memory, so they cannot live in the arena.
-    const DType dtype = types[id].dtype;
-    slots_[id] = dtype == DType::kString ? Tensor(dtype, *shape) : Tensor::view(dtype, *shape, nullptr);
-  }
-}
-
-bool Plan::fits(std::span<const Tensor> inputs) const {
-  return std::ranges::equal(inputs, graph_->inputs, [&](const Tensor& input, ValueId id) {
-    return input.dtype() == slots_[id].dtype() && input.shape() == slots_[id].shape();
+bool Plan::fits(std::span<const Value* const> inputs) const {
+  return std::ranges::equal(inputs, graph_->inputs, [&](const Value* input, ValueId id) {
+    return !graph_->types[id].is_tensor() ||
+           (input->kind == ValueKind::kTensor && input->tensor.dtype() == slots_[id].tensor.dtype() &&
+            input->tensor.shape() == slots_[id].tensor.shape());
   });
+}
+
+bool Plan::holds(const Value& value) const {
+  if (lies_within(&value, outputs_.data(), outputs_.size() * sizeof(Value))) return true;
+  const std::byte* data = value.tensor.data();
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!output_is_fixed_[i] && lies_in_any(data, {&outputs_[i], 1})) return true;
+  }
+  return value.tensor.dtype() == DType::kString && lies_in_any(data, strings_);
 }
 
 void Plan::attach(std::byte* arena) {
   arena_ = arena;
-  for (const auto& [id, offset] : in_arena_) slots_[id].rebind(arena + offset);
+  for (const auto& [id, offset] : in_arena_) slots_[id].tensor.rebind(arena + offset);
   for (Step& step : steps_) step.call.scratch = arena + step.scratch_offset;
 }
 
-std::span<const Value> Plan::run(std::span<const Tensor> inputs, std::byte* arena) {
-  if (arena != arena_) attach(arena);
-  for (size_t i = 0; i < inputs.size(); ++i) slots_[graph_->inputs[i]].rebind(inputs[i].data());
-  for (const Step& step : steps_) {
-    with_context([&] { return step.node->describe(); }, [&] { step.kernel->run(step.call); });
+// With every input computed, the rule can give every shape.
+void Plan::allocate_outputs(Step& step) const {
+  const Node& node = *step.node;
+  Inference inference{.outputs = step.promised};
+  std::vector<ValueType> known;
+  known.reserve(node.inputs.size());
+  for (const ValueId id : node.inputs) {
+    if (id != kNoValue) {
+      const ValueType& type = graph_->types[id];
+      known.push_back(type.is_tensor() ? ValueType::constant(slots_[id].tensor) : type.bare());
+    }
+    inference.inputs.push_back(id == kNoValue ? nullptr : &known.back());
   }
-  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].tensor.rebind(slots_[graph_->outputs[i]].data());
+  for (const ValueId id : node.outputs) inference.wanted.push_back(id != kNoValue);
+  apply_rule(*node.op, inference);
+  if (node.op->traits().makes_outputs) return;
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (!inference.wanted[i]) continue;
+    const ValueType& type = inference.outputs[i];
+    const std::optional<Shape> shape = type.shape();
+    if (!shape) fail("the shape of its output {} cannot be worked out", i);
+    *step.call.outputs[i] = {type.kind, Tensor(type.dtype, *shape), type.keys};
+  }
+}
+
+void Plan::run_open(Step& step) {
+  Call& call = step.call;
+  for (Value* output : call.outputs) {
+    if (output != nullptr) *output = {};
+  }
+  // A body checks its own inputs.
+  if (step.node->bodies.empty()) allocate_outputs(step);
+  const auto has_elements = [](const Value* output) {
+    return output != nullptr && output->tensor.size() > 0;
+  };
+  if (step.node->op->traits().makes_outputs || std::ranges::any_of(call.outputs, has_elements)) {
+    const size_t scratch = step.kernel->bind(call);
+    if (scratch > open_scratch_.size()) open_scratch_ = AlignedVector<std::byte>(scratch);
+    call.scratch = open_scratch_.data();
+    step.kernel->run(call);
+  }
+  // Later steps were planned on this.
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    if (!call.wants(i) || step.promised[i].admits(*call.outputs[i])) continue;
+    fail("its output {} must be {}, but is {}", i, type_of(step.promised[i].port()),
+         type_of(port_of(*call.outputs[i])));
+  }
+}
+
+std::span<const Value> Plan::run(std::span<const Value* const> inputs, std::byte* arena) {
+  if (arena != arena_) attach(arena);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const ValueId id = graph_->inputs[i];
+    if (graph_->types[id].is_tensor()) {
+      slots_[id].tensor.rebind(inputs[i]->tensor.data());
+    } else {
+      slots_[id] = inputs[i]->kept();
+    }
+  }
+  for (Step& step : steps_) {
+    with_context([&] { return step.node->describe(); },
+                 [&] {
+                   switch (step.mode) {
+                     case Mode::kFixed: step.kernel->run(step.call); break;
+                     case Mode::kView: step.call.out(0).rebind(step.call.in(0).data()); break;
+                     case Mode::kOpen: run_open(step); break;
+                   }
+                 });
+    for (const ValueId id : step.freed) slots_[id] = {};
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Value& slot = slots_[graph_->outputs[i]];
+    if (output_is_fixed_[i]) {
+      outputs_[i].tensor.rebind(slot.tensor.data());
+    } else {
+      // A view of a value on the heap must outlive that value, as it may be the next call's input.
+      outputs_[i] = slot.kept();
+    }
+  }
   return outputs_;
 }
 

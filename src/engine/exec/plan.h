@@ -1,40 +1,81 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "engine/exec/device.h"
+#include "engine/ir/infer.h"
 
 namespace kilter::engine {
 
+inline bool lies_within(const void* address, const void* block, size_t bytes) {
+  return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(block) < bytes;
+}
+
+inline bool lies_in_any(const void* address, std::span<const Value> values) {
+  return std::ranges::any_of(values, [&](const Value& value) {
+    return lies_within(address, value.tensor.data(), value.tensor.byte_size());
+  });
+}
+
 // An Executable bound to one set of input shapes: a flat list of steps over an arena.
+//
+// Shape arithmetic is done here and has no step. A step is open if a shape that it reads or writes
+// depends on data: it applies its rule at each run, and its outputs live on the heap.
 class Plan {
  public:
-  Plan(const Executable& executable, std::span<const Tensor> inputs, ThreadPool& pool);
+  // Gives the runner of a node's body, which reads these slots as its captured values.
+  using MakeBody =
+      std::function<std::unique_ptr<BodyRunner>(size_t node, size_t body, std::vector<const Value*>)>;
+
+  // The inputs must have the types that the graph admits. Their elements are not read.
+  Plan(const Executable& executable, std::span<const Value* const> inputs, ThreadPool& pool,
+       const MakeBody& make_body);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  bool fits(std::span<const Tensor> inputs) const;
+  // As far as the shapes of tensors go.
+  bool fits(std::span<const Value* const> inputs) const;
+
   size_t arena_bytes() const { return arena_bytes_; }
 
-  std::span<const Value> run(std::span<const Tensor> inputs, std::byte* arena);
+  // What is known of each value for these shapes.
+  static Types types_for(const Graph& graph, std::span<const Value* const> inputs);
+
+  // Whether the next run would replace this value, or its elements outside the arena.
+  bool holds(const Value& value) const;
+
+  std::span<const Value> run(std::span<const Value* const> inputs, std::byte* arena);
 
  private:
+  enum class Mode : uint8_t { kFixed, kView, kOpen };
+
   struct Step {
     const Node* node;
     const Kernel* kernel;
+    Mode mode;
     Call call;
-    size_t scratch_offset;
+    size_t scratch_offset = 0;
+    std::vector<ValueType> promised;  // of an open step's outputs
+    std::vector<ValueId> freed;       // values on the heap that no later step reads
   };
 
-  void place_outputs(const Node& node, const std::vector<ValueType>& types);
+  class Planner;
+
   void attach(std::byte* arena);
+  void run_open(Step& step);
+  void allocate_outputs(Step& step) const;
 
   const Graph* graph_;
-  std::vector<Tensor> slots_;                         // by ValueId
+  std::vector<Value> slots_;                          // by ValueId
   std::vector<std::pair<ValueId, size_t>> in_arena_;  // with their offsets
+  std::vector<Value> strings_;                        // which own memory, so cannot live in the arena
+  std::vector<std::unique_ptr<BodyRunner>> bodies_;
   std::vector<Step> steps_;
   std::vector<Value> outputs_;
+  std::vector<bool> output_is_fixed_;
+  AlignedVector<std::byte> open_scratch_;
   size_t arena_bytes_ = 0;
   std::byte* arena_ = nullptr;
 };

@@ -1,106 +1,125 @@
 #include "engine/import/protos.h"
 
-#include <bit>
-#include <cstring>
-
-#include "base/memory.h"
-#include "base/text.h"
+#include <algorithm>
 
 namespace kilter::engine {
 namespace {
-
-static_assert(std::endian::native == std::endian::little, "ONNX stores tensors little-endian");
-
-// Each entry of a typed field holds `width` bytes of the tensor, in its low end.
-template <class Field>
-std::string low_bytes(const Field& field, size_t width) {
-  std::string bytes(field.size() * width, '\0');
-  for (int i = 0; i < field.size(); ++i) std::memcpy(&bytes[i * width], &field[i], width);
-  return bytes;
-}
-
-std::string typed_bytes(const onnx::TensorProto& proto, DType dtype) {
-  switch (dtype) {
-    case DType::kFloat32:
-    case DType::kComplex64: return low_bytes(proto.float_data(), 4);
-    case DType::kFloat64:
-    case DType::kComplex128: return low_bytes(proto.double_data(), 8);
-    case DType::kInt64: return low_bytes(proto.int64_data(), 8);
-    case DType::kUint32:
-    case DType::kUint64: return low_bytes(proto.uint64_data(), bits_of(dtype) / 8);
-    default: return low_bytes(proto.int32_data(), ceil_div(bits_of(dtype), 8));
-  }
-}
 
 template <class T, class Field>
 std::vector<T> list_of(const Field& field) {
   return {field.begin(), field.end()};
 }
 
-Attributes::Item read_item(const onnx::AttributeProto& proto) {
-  switch (proto.type()) {
+// The first version of the format did not store an attribute's type.
+onnx::AttributeProto::AttributeType type_of(const onnx::AttributeProto& proto) {
+  using Proto = onnx::AttributeProto;
+  if (proto.type() != Proto::UNDEFINED) return proto.type();
+  if (proto.has_i()) return Proto::INT;
+  if (proto.has_f()) return Proto::FLOAT;
+  if (proto.has_s()) return Proto::STRING;
+  if (proto.has_t()) return Proto::TENSOR;
+  if (proto.floats_size() > 0) return Proto::FLOATS;
+  return proto.strings_size() > 0 ? Proto::STRINGS : Proto::INTS;
+}
+
+Attributes::Item read_item(const onnx::AttributeProto& proto, TensorReader& tensors) {
+  switch (type_of(proto)) {
     case onnx::AttributeProto::INT: return proto.i();
     case onnx::AttributeProto::FLOAT: return proto.f();
     case onnx::AttributeProto::STRING: return proto.s();
-    case onnx::AttributeProto::TENSOR: return read_tensor(proto.t());
+    case onnx::AttributeProto::TENSOR: return tensors.read(proto.t());
+    case onnx::AttributeProto::SPARSE_TENSOR: return tensors.read(proto.sparse_tensor());
     case onnx::AttributeProto::INTS: return list_of<int64_t>(proto.ints());
     case onnx::AttributeProto::FLOATS: return list_of<float>(proto.floats());
     case onnx::AttributeProto::STRINGS: return list_of<std::string>(proto.strings());
+    case onnx::AttributeProto::TYPE_PROTO: return read_type(proto.tp());
     default: return {};
   }
 }
 
-}  // namespace
-
-Tensor read_tensor(const onnx::TensorProto& proto) {
-  const DType dtype = dtype_from_onnx(proto.data_type());
-  const Shape shape = list_of<int64_t>(proto.dims());
-  if (dtype == DType::kUndefined) fail("the tensor {} has no type", quote(proto.name()));
-  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
-    fail("the tensor {} is stored in another file, which the engine cannot read; use @ort",
-         quote(proto.name()));
-  }
-  // Sizes are compared before anything is allocated, as the shape alone may ask for terabytes.
-  const auto require = [&](size_t found, size_t needed, std::string_view unit) {
-    if (found == needed) return;
-    fail("the tensor {} holds {} {}, but its shape {} needs {}", quote(proto.name()), found, unit,
-         to_string(shape), needed);
-  };
-  if (dtype == DType::kString) {
-    require(proto.string_data_size(), element_count(shape), "strings");
-    return Tensor::of(shape, list_of<std::string>(proto.string_data()));
-  }
-  const std::string typed = proto.has_raw_data() ? "" : typed_bytes(proto, dtype);
-  const std::string& bytes = proto.has_raw_data() ? proto.raw_data() : typed;
-  require(bytes.size(), byte_count(dtype, shape), "bytes");
-  Tensor tensor = Tensor::view(dtype, shape, bytes.data()).clone();
-  if (dtype == DType::kBool) {
-    for (uint8_t& byte : tensor.values<uint8_t>()) byte = byte != 0 ? 1 : 0;
-  }
-  return tensor;
+Port read_map(const onnx::TypeProto::Map& map, ValueKind kind) {
+  return {.kind = kind,
+          .dtype = dtype_from_onnx(map.value_type().tensor_type().elem_type()),
+          .key_dtype = dtype_from_onnx(map.key_type())};
 }
 
-Attributes read_attributes(const onnx::NodeProto& proto) {
+}  // namespace
+
+Opsets read_opsets(const Repeated<onnx::OperatorSetIdProto>& imports) {
+  Opsets opsets;
+  for (const auto& opset : imports) {
+    // Converters that merge graphs may list a domain twice.
+    int& version = opsets[domain_of(opset.domain())];
+    version = static_cast<int>(std::clamp<int64_t>(opset.version(), version, 1 << 20));
+  }
+  return opsets;
+}
+
+Attributes read_attributes(const onnx::NodeProto& proto, TensorReader& tensors) {
   Attributes attributes;
-  for (const auto& attribute : proto.attribute()) attributes.set(attribute.name(), read_item(attribute));
+  for (const auto& attribute : proto.attribute())
+    attributes.set(attribute.name(), read_item(attribute, tensors));
   return attributes;
 }
 
-Port read_port(const onnx::ValueInfoProto& proto) {
-  Port port{.name = proto.name()};
-  if (const auto& element = proto.type().sequence_type().elem_type(); element.has_map_type()) {
-    port.kind = ValueKind::kMaps;
-    port.dtype = dtype_from_onnx(element.map_type().value_type().tensor_type().elem_type());
+Port read_type(const onnx::TypeProto& proto) {
+  if (proto.has_optional_type()) {
+    Port port = read_type(proto.optional_type().elem_type());
+    port.optional = true;
     return port;
   }
-  const auto& tensor = proto.type().tensor_type();
-  port.dtype = dtype_from_onnx(tensor.elem_type());
+  if (proto.has_map_type()) return read_map(proto.map_type(), ValueKind::kMap);
+  if (proto.has_sequence_type()) {
+    const onnx::TypeProto& item = proto.sequence_type().elem_type();
+    if (item.has_map_type()) return read_map(item.map_type(), ValueKind::kMaps);
+    return {.kind = ValueKind::kSequence, .dtype = dtype_from_onnx(item.tensor_type().elem_type())};
+  }
+  const auto& tensor = proto.tensor_type();
+  Port port{.dtype = dtype_from_onnx(tensor.elem_type())};
   if (!tensor.has_shape()) return port;
   Dims& dims = port.dims.emplace();
   for (const auto& dim : tensor.shape().dim()) {
     dims.push_back(dim.has_dim_value() && dim.dim_value() >= 0 ? Dim(dim.dim_value()) : Dim(dim.dim_param()));
   }
   return port;
+}
+
+Port read_port(const onnx::ValueInfoProto& proto) {
+  Port port = read_type(proto.type());
+  port.name = proto.name();
+  return port;
+}
+
+onnx::TypeProto write_type(const Port& port) {
+  onnx::TypeProto whole;
+  onnx::TypeProto* type = port.optional ? whole.mutable_optional_type()->mutable_elem_type() : &whole;
+  if (port.kind == ValueKind::kSequence || port.kind == ValueKind::kMaps) {
+    type = type->mutable_sequence_type()->mutable_elem_type();
+  }
+  if (port.kind == ValueKind::kMap || port.kind == ValueKind::kMaps) {
+    type->mutable_map_type()->set_key_type(static_cast<int>(port.key_dtype));
+    type = type->mutable_map_type()->mutable_value_type();
+  }
+  type->mutable_tensor_type()->set_elem_type(static_cast<int>(port.dtype));
+  if (port.kind != ValueKind::kTensor || !port.dims) return whole;
+  onnx::TensorShapeProto& shape = *type->mutable_tensor_type()->mutable_shape();
+  for (const Dim& dim : *port.dims) {
+    onnx::TensorShapeProto::Dimension& written = *shape.add_dim();
+    if (dim.known()) written.set_dim_value(dim.size);
+  }
+  return whole;
+}
+
+onnx::TensorProto write_tensor(const Tensor& tensor) {
+  onnx::TensorProto proto;
+  proto.set_data_type(static_cast<int>(tensor.dtype()));
+  proto.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
+  if (tensor.dtype() == DType::kString) {
+    for (const std::string& text : tensor.values<std::string>()) proto.add_string_data(text);
+  } else {
+    proto.set_raw_data(tensor.data<char>(), tensor.byte_size());
+  }
+  return proto;
 }
 
 }  // namespace kilter::engine

@@ -8,17 +8,22 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "kilter/tensor.h"
+#include "kilter/value.h"
 
 namespace kilter::engine {
 
 // A node's attributes as its file gave them. Operators read them once, when they are made.
 class Attributes {
  public:
-  // The monostate stands for a kind that no operator reads.
+  // The monostate stands for a kind that no operator reads. A Port is a type. Graphs are a node's bodies.
   using Item = std::variant<std::monostate, int64_t, float, std::string, Tensor, std::vector<int64_t>,
-                            std::vector<float>, std::vector<std::string>>;
+                            std::vector<float>, std::vector<std::string>, Port>;
+  using Items = std::map<std::string, Item, std::less<>>;
 
+  Attributes() = default;
+  Attributes(std::initializer_list<Items::value_type> items) : items_(items) {}
+
+  const Items& items() const { return items_; }
   void set(std::string name, Item item) { items_.insert_or_assign(std::move(name), std::move(item)); }
   bool has(std::string_view name) const { return items_.contains(name); }
 
@@ -43,6 +48,16 @@ class Attributes {
     return item != nullptr ? *item : fallback;
   }
 
+  bool flag(std::string_view name, bool fallback = false) const {
+    return get<int64_t>(name, fallback ? 1 : 0) != 0;
+  }
+
+  // The position in `words` of a text attribute, as an enum in the same order. The first is the default.
+  template <class Enum = size_t>
+  Enum choice(std::string_view name, std::initializer_list<std::string_view> words) const {
+    return static_cast<Enum>(position_of(name, words));
+  }
+
   // Empty if absent.
   template <class T>
   std::span<const T> list(std::string_view name) const {
@@ -51,7 +66,9 @@ class Attributes {
   }
 
  private:
-  std::map<std::string, Item, std::less<>> items_;
+  size_t position_of(std::string_view name, std::initializer_list<std::string_view> words) const;
+
+  Items items_;
 };
 
 }  // namespace kilter::engine

@@ -1,6 +1,26 @@
 #include "engine/ops/shapes.h"
 
+#include "base/text.h"
+
 namespace kilter::engine {
+namespace {
+
+template <class T>
+T single(const Tensor& tensor) {
+  if (tensor.size() != 1)
+    fail("one value is needed, but a tensor has the shape {}", to_string(tensor.shape()));
+  T value{};
+  dispatch_plain(tensor.dtype(), [&]<class From>(std::type_identity<From>) {
+    if constexpr (std::is_integral_v<T> && std::is_floating_point_v<From>) {
+      fail("an integer is needed, but a tensor is of {}", name_of(tensor.dtype()));
+    } else {
+      value = static_cast<T>(*tensor.data<From>());  // NOLINT(bugprone-signed-char-misuse): a number
+    }
+  });
+  return value;
+}
+
+}  // namespace
 
 size_t resolve_axis(int64_t axis, size_t rank) {
   const auto limit = static_cast<int64_t>(rank);
@@ -14,37 +34,60 @@ Dim unify(const Dim& a, const Dim& b) {
 }
 
 Dim product(std::span<const Dim> dims) {
-  Shape sizes;
-  Dims open;
-  for (const Dim& dim : dims) dim.known() ? sizes.push_back(dim.size) : open.push_back(dim);
-  const int64_t count = element_count(sizes);
-  if (open.empty()) return count;
-  return open.size() == 1 && count == 1 ? open[0] : Dim();
+  // Numbers and symbols apart, so that their order does not change how the result is spelt.
+  Dim numbers = 1;
+  Dim symbols = 1;
+  for (const Dim& dim : dims) dim.known() ? numbers = numbers* dim : symbols = symbols * dim;
+  return symbols * numbers;
 }
 
-Dims broadcast(const Inference& node) {
-  Dims result;
-  for (const ValueType* input : node.inputs) {
-    const Dims& dims = *input->dims;
-    if (dims.size() > result.size()) result.insert(result.begin(), dims.size() - result.size(), 1);
-    for (size_t i = 0; i < dims.size(); ++i) {
-      Dim& into = result[result.size() - dims.size() + i];
-      if (dims[i].size == 1 || dims[i] == into) continue;
-      if (into.size == 1) {
-        into = dims[i];
-      } else {
-        // Of two different symbols, either may turn out to be 1.
-        into = into.known() || dims[i].known() ? unify(into, dims[i]) : Dim();
-      }
+Dims broadcast(const Dims& a, const Dims& b) {
+  Dims result = a;
+  if (b.size() > result.size()) result.insert(result.begin(), b.size() - result.size(), 1);
+  for (size_t i = 0; i < b.size(); ++i) {
+    Dim& into = result[result.size() - b.size() + i];
+    if (b[i].size == 1 || b[i] == into) continue;
+    if (into.size == 1 || (!into.known() && b[i].known())) {
+      into = b[i];
+    } else if (into.known() && b[i].known()) {
+      fail("the shapes {} and {} do not broadcast", to_string(a), to_string(b));
+    } else if (!into.known()) {
+      into = Dim();  // of two different symbols, either may turn out to be 1
     }
   }
   return result;
 }
 
+Dims broadcast(const Inference& node) {
+  Dims result;
+  for (const ValueType* input : node.inputs) {
+    if (input != nullptr) result = broadcast(result, *input->dims);
+  }
+  return result;
+}
+
+Ints::Ints(const Tensor* tensor) {
+  if (tensor == nullptr) return;
+  size_ = tensor->size();
+  if (size_ > items_.size()) fail("a list of {} axes or sizes is too long for any tensor", size_);
+  Indices::visit(tensor->dtype(), [&]<class T>(std::type_identity<T>) {
+    std::ranges::copy(tensor->values<T>(), items_.begin());
+  });
+}
+
+int64_t single_integer(const Tensor& tensor) { return single<int64_t>(tensor); }
+double single_real(const Tensor& tensor) { return single<double>(tensor); }
+
+void require_rank(const Inference& node, size_t index, size_t rank) {
+  if (!node.has(index) || !node.in(index).dims || node.dims(index).size() == rank) return;
+  fail("its input {} must have {}, but has the shape {}", index,
+       count_of(static_cast<int64_t>(rank), "dimension"), to_string(node.dims(index)));
+}
+
 DType common_dtype(const Inference& node, size_t first) {
   const DType dtype = node.in(first).dtype;
   for (size_t i = first; i < node.inputs.size(); ++i) {
-    if (node.in(i).dtype != dtype) {
+    if (node.has(i) && node.in(i).dtype != dtype) {
       fail("its inputs mix the types {} and {}", name_of(dtype), name_of(node.in(i).dtype));
     }
   }

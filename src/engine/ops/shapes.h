@@ -12,11 +12,12 @@ namespace kilter::engine {
 // Counts a negative axis from the end.
 size_t resolve_axis(int64_t axis, size_t rank);
 
-// Of two dims that must be equal, the one that says more.
+// Of two dims that must be equal, the one that says more. It throws for two different numbers.
 Dim unify(const Dim& a, const Dim& b);
 
 Dim product(std::span<const Dim> dims);
-Dims broadcast(const Inference& node);
+Dims broadcast(const Dims& a, const Dims& b);
+Dims broadcast(const Inference& node);  // of all the inputs that it has
 
 // The type of the inputs from `first` on, which must be one type.
 DType common_dtype(const Inference& node, size_t first = 0);
@@ -46,14 +47,39 @@ struct TypeSet {
   static void visit(DType dtype, const Visitor& visitor) {
     dispatch<Types...>(dtype, visitor);
   }
+  static bool has(DType dtype) { return ((dtype == kDTypeOf<Types>) || ...); }
   static DType require(DType dtype) {
-    visit(dtype, [](auto) {});
+    if (!has(dtype)) unsupported("it does not take the type {}", name_of(dtype));
     return dtype;
   }
 };
 using Floats = TypeSet<float, double>;
 using Numbers = TypeSet<float, double, int32_t, int64_t>;
 using Indices = TypeSet<int32_t, int64_t>;
+
+// The elements of a short int32 or int64 tensor, such as axes or pads, on the stack.
+class Ints {
+ public:
+  // Empty for null. It throws for another type, or for more than two elements an axis.
+  explicit Ints(const Tensor* tensor = nullptr);
+
+  size_t size() const { return size_; }
+  bool empty() const { return size_ == 0; }
+  int64_t operator[](size_t index) const { return items_[index]; }
+  const int64_t* begin() const { return items_.data(); }
+  const int64_t* end() const { return items_.data() + size_; }
+
+ private:
+  std::array<int64_t, 2 * kMaxRank> items_;
+  size_t size_ = 0;
+};
+
+// The one element of a tensor of a plain type. They throw if it has more or fewer.
+int64_t single_integer(const Tensor& tensor);
+double single_real(const Tensor& tensor);
+
+// Throws unless input `index` has that rank. It is silent if the input is absent or its rank unknown.
+void require_rank(const Inference& node, size_t index, size_t rank);
 
 // Elements between neighbours along each axis.
 using Strides = std::array<int64_t, kMaxRank>;

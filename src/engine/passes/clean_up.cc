@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "engine/ir/infer.h"
 #include "engine/passes/passes.h"
 
 namespace kilter::engine {
@@ -8,38 +9,16 @@ namespace {
 // Larger results are cheaper to compute on each call than to keep.
 constexpr size_t kMaxFoldedBytes = size_t{64} << 20;
 
-bool try_to_fold(const Node& node, std::vector<ValueType>& types) {
-  if (!node.op) return false;
-  ThreadPool pool(1);
-  Call call{.pool = &pool};
-  for (const ValueId id : node.inputs) {
-    if (id != kNoValue && !types[id].contents) return false;
-    call.inputs.push_back(id == kNoValue ? nullptr : &*types[id].contents);
-  }
-  std::vector<Tensor> results;
-  for (const ValueId id : node.outputs) {
-    const ValueType& type = types[id];
-    const std::optional<Shape> shape = type.shape();
-    if (type.kind != ValueKind::kTensor || !shape || byte_count(type.dtype, *shape) > kMaxFoldedBytes)
-      return false;
-    results.emplace_back(type.dtype, *shape);
-  }
-  for (Tensor& result : results) call.outputs.push_back(&result);
-  AlignedVector<std::byte> scratch(node.op->scratch_bytes(call));
-  call.scratch = scratch.data();
-  with_context([&] { return node.describe(); }, [&] { node.op->run(call); });
-  for (size_t i = 0; i < results.size(); ++i) types[node.outputs[i]].contents = results[i];
-  return true;
-}
-
 }  // namespace
 
 void fold_constants(Graph& graph) {
   std::vector<Node> kept;
   for (Node& node : graph.nodes) {
     // A constant found earlier may settle this node's shape.
-    infer_node(node, graph.types);
-    if (!try_to_fold(node, graph.types)) kept.push_back(std::move(node));
+    with_context([&] { return node.describe(); }, [&] { infer_guarded_node(node, graph.types); });
+    if (!is_settled(node, graph.types) && !fold_node(node, graph.types, kMaxFoldedBytes)) {
+      kept.push_back(std::move(node));
+    }
   }
   graph.nodes = std::move(kept);
 }
@@ -50,7 +29,7 @@ void bypass_copies(Graph& graph) {
   const auto redirect = [&](ValueId& id) { id = id == kNoValue ? id : original[id]; };
   for (Node& node : graph.nodes) {
     std::ranges::for_each(node.inputs, redirect);
-    if (!node.op || (node.type != "Identity" && node.type != "Cast")) continue;
+    if (!node.op || node.type != "Cast") continue;
     const DType dtype = graph.types[node.inputs[0]].dtype;
     if (dtype != DType::kUndefined && dtype == graph.types[node.outputs[0]].dtype) {
       original[node.outputs[0]] = node.inputs[0];
@@ -63,7 +42,7 @@ void remove_dead_code(Graph& graph) {
   std::vector<bool> needed(graph.types.size());
   for (const ValueId id : graph.outputs) needed[id] = true;
   const auto is_dead = [&](const Node& node) {
-    return std::ranges::none_of(node.outputs, [&](ValueId id) { return needed[id]; });
+    return std::ranges::none_of(node.outputs, [&](ValueId id) { return id != kNoValue && needed[id]; });
   };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (is_dead(*node)) continue;

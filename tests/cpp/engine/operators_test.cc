@@ -134,13 +134,13 @@ TEST(Operators, RefuseWhatTheyCannotCompute) {
   const Tensor three = longs({3}, {1, 0, 5});
   const Tensor two = longs({2}, {1, 2});
   for (const auto& [nodes, message] : std::vector<std::pair<std::string, std::string>>{
-           {"y = Add(a, b)", "node 'y' (Add): the sizes 3 and 2 do not match"},
+           {"y = Add(a, b)", "node 'y' (Add): the shapes [3] and [2] do not broadcast"},
            {"y = Div(a, a)", "divided by zero"},
            {"y = Gather(b, a)", "the index 5 is out of range"},
            {"y = Concat<axis=2>(a, b)", "axis 2 is out of range"},
-           {"y = Exp(a)", "int64 is not supported"},
+           {"y = Exp(a)", "Exp (opset 13: it does not take the type int64)"},
            {"s = Constant<value_ints=[2, -1]>() y = Reshape(a, s)", "cannot reshape [3] to [2, -1]"},
-           {"y = Reshape(a, b)", "depends on computed values"},
+           {"y = Reshape(a, b)", "cannot reshape [3] to [1, 2]"},
            {"y = Add(a)", "cannot take 1 input"},
            {"y = Concat(a, b)", "the attribute axis is missing"},
            {"y = Neg(t) t = Neg(y)", "cycle"},

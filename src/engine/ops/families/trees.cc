@@ -1,6 +1,6 @@
 #include "engine/ops/trees.h"
 
-#include "engine/ops/registry.h"
+#include "engine/ops/op_def.h"
 #include "engine/ops/shapes.h"
 #include "engine/ops/tree_decoding.h"
 
@@ -54,7 +54,7 @@ std::shared_ptr<const Op> make_ensemble(const Attributes& attributes, int /*opse
 }  // namespace
 
 void TreeHead::write(double* sums, size_t targets, const Call& call) const {
-  Tensor& out = *call.outputs.back();
+  Tensor& out = call.outputs.back()->tensor;
   Floats::visit(out.dtype(), [&]<class T>(std::type_identity<T>) {
     T* next = out.data<T>();
     for (int64_t row = 0; row < out.shape()[0]; ++row) {
@@ -114,10 +114,14 @@ void TreeOp::run(const Call& call) const {
   head_.write(sums, forest.targets, call);
 }
 
-std::vector<OpDef> tree_ops() {
+std::vector<OpDef> trees_ops() {
   return {
       {.name = "TreeEnsembleRegressor", .make = make_regressor, .domain = kMlDomain},
-      {.name = "TreeEnsembleClassifier", .make = make_classifier, .outputs = 2, .domain = kMlDomain},
+      {.name = "TreeEnsembleClassifier",
+       .make = make_classifier,
+       .outputs = 2,
+       .required_outputs = 2,
+       .domain = kMlDomain},
       {.name = "TreeEnsemble", .make = make_ensemble, .since = 5, .domain = kMlDomain},
   };
 }

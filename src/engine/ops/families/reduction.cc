@@ -1,7 +1,7 @@
 #include <bitset>
 
 #include "engine/ops/activations.h"
-#include "engine/ops/registry.h"
+#include "engine/ops/op_def.h"
 #include "engine/ops/shapes.h"
 
 namespace kilter::engine {
@@ -40,7 +40,7 @@ class ReduceSum final : public Op {
 
   void run(const Call& call) const override {
     const Tensor& in = call.in(0);
-    const AxisSet axes = axis_set(call.inputs.size() > 1 ? call.inputs[1] : nullptr, in.rank());
+    const AxisSet axes = axis_set(call.contents(1), in.rank());
     Strides strides{};
     int64_t stride = 1;
     for (size_t axis = in.rank(); axis-- > 0;) {

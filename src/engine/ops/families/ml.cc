@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "engine/ops/registry.h"
+#include "engine/ops/op_def.h"
 #include "engine/ops/scores.h"
 #include "engine/ops/shapes.h"
 

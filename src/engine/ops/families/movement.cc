@@ -1,4 +1,4 @@
-#include "engine/ops/registry.h"
+#include "engine/ops/builder.h"
 #include "engine/ops/shapes.h"
 
 namespace kilter::engine {
@@ -15,16 +15,12 @@ int64_t read_index(const Tensor& indices, int64_t at, int64_t size) {
 // The same elements under another shape.
 class Copy : public Op {
  public:
+  Traits traits() const override { return {.view = true}; }
   void run(const Call& call) const final { copy_elements(call.in(0), 0, call.out(0), 0, call.in(0).size()); }
 };
 
-class Identity final : public Copy {
- public:
-  void infer(Inference& node) const override {
-    node.outputs[0] = node.in(0);
-    node.outputs[0].contents.reset();
-  }
-};
+// A value's name is all that Identity changes, so it needs no node, whatever the kind of value.
+std::vector<ValueId> expand_identity(Builder& /*graph*/, const Request& node) { return {node.in(0)}; }
 
 class Flatten final : public Copy {
  public:
@@ -104,7 +100,8 @@ class Concat final : public Op {
     const size_t axis = resolve_axis(axis_, out.rank());
     const AxisView whole(out.shape(), axis);
     int64_t offset = 0;
-    for (const Tensor* in : call.inputs) {
+    for (const Value* value : call.inputs) {
+      const Tensor* in = &value->tensor;
       const int64_t run = in->shape()[axis] * whole.inner;
       for (int64_t o = 0; o < whole.outer; ++o) {
         copy_elements(*in, o * run, out, o * whole.size * whole.inner + offset, run);
@@ -182,9 +179,12 @@ class GatherElements final : public Op {
 
 std::vector<OpDef> movement_ops() {
   return {
-      {"Identity", make_op<Identity>},        {"Flatten", make_op<Flatten>},
-      {"Reshape", make_op<Reshape>, 5, 2, 2}, {"Concat", make_op<Concat>, 4, 1, OpDef::kAny},
-      {"Gather", make_op<Gather>, 1, 2, 2},   {"GatherElements", make_op<GatherElements>, 11, 2, 2},
+      {.name = "Identity", .expand = expand_identity},
+      {"Flatten", make_op<Flatten>},
+      {"Reshape", make_op<Reshape>, 5, 2, 2},
+      {"Concat", make_op<Concat>, 4, 1, OpDef::kAny},
+      {"Gather", make_op<Gather>, 1, 2, 2},
+      {"GatherElements", make_op<GatherElements>, 11, 2, 2},
   };
 }
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "engine/ops/activations.h"
-#include "engine/ops/registry.h"
+#include "engine/ops/op_def.h"
 #include "engine/ops/shapes.h"
 
 namespace kilter::engine {
@@ -117,7 +117,8 @@ class Sum final : public Op {
     Tensor& out = call.out(0);
     Floats::visit(out.dtype(), [&]<class T>(std::type_identity<T>) {
       std::ranges::fill(out.values<T>(), -T{0});
-      for (const Tensor* in : call.inputs) {
+      for (const Value* value : call.inputs) {
+        const Tensor* in = &value->tensor;
         for_each_strided<1>(
             out.shape(), {broadcast_strides(in->shape(), out.rank())},
             [&](int64_t index, const auto& at) { out.data<T>()[index] += in->data<T>()[at[0]]; });

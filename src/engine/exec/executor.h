@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <span>
+
+#include "engine/exec/plan.h"
+
+namespace kilter::engine {
+
+// What the executors of one session share.
+struct RunContext {
+  using Clock = std::chrono::steady_clock;
+
+  explicit RunContext(int threads) : pool(threads) {}
+
+  ThreadPool pool;
+  double timeout_seconds = 0;  // 0 for none
+  Clock::time_point started;   // set only if there is a timeout
+};
+
+// Runs one graph for one thread at a time. It keeps an arena, and the plans for recent shapes.
+class Executor {
+ public:
+  Executor(const Executable& executable, RunContext& context)
+      : executable_(&executable), context_(&context) {}
+
+  // The outputs are valid until the next run, and while the inputs are.
+  std::span<const Value> run(std::span<const Value* const> inputs);
+
+  // Plans for inputs that need have no elements, and gives the size of the arena that they would take.
+  size_t arena_bytes_for(std::span<const Value* const> inputs) { return plan_for(inputs).arena_bytes(); }
+
+ private:
+  class Body;
+
+  void require_inputs(std::span<const Value* const> inputs) const;
+  Plan& plan_for(std::span<const Value* const> inputs);
+  bool would_lose(const Value& input) const;
+
+  const Executable* executable_;
+  RunContext* context_;
+  std::unique_ptr<std::byte, void (*)(void*)> arena_{nullptr, std::free};
+  size_t arena_bytes_ = 0;
+  std::map<std::pair<size_t, size_t>, std::unique_ptr<Executor>> bodies_;  // by node and body
+  std::vector<std::unique_ptr<Plan>> plans_;                               // the latest first
+  std::vector<Value> copies_;
+  std::vector<const Value*> safe_inputs_;
+};
+
+}  // namespace kilter::engine

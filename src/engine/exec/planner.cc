@@ -1,0 +1,159 @@
+#include <numeric>
+
+#include "engine/exec/arena.h"
+#include "engine/exec/plan.h"
+
+namespace kilter::engine {
+
+// Gives each node its step and each value its memory, in one walk over the graph.
+class Plan::Planner {
+ public:
+  Planner(Plan& plan, const Executable& executable, Types types, ThreadPool& pool, const MakeBody& make_body)
+      : plan_(&plan),
+        executable_(&executable),
+        types_(std::move(types)),
+        pool_(&pool),
+        make_body_(&make_body),
+        readers_(plan.graph_->reader_counts()),
+        homes_(types_.size()),
+        owners_(types_.size()) {
+    std::iota(owners_.begin(), owners_.end(), 0);
+  }
+
+  void plan() {
+    const Graph& graph = *plan_->graph_;
+    for (size_t id = 0; id < types_.size(); ++id) {
+      if (types_[id].contents && readers_[id] > 0) slot(id).tensor = *types_[id].contents;
+    }
+    for (const ValueId id : graph.inputs) shape_slot(id);
+    for (size_t i = 0; i < graph.nodes.size(); ++i) {
+      const Node& node = graph.nodes[i];
+      if (!is_settled(node, types_)) with_context([&] { return node.describe(); }, [&] { add_step(i); });
+      for (const ValueId id : node.inputs) {
+        if (id != kNoValue && --readers_[owners_[id]] == 0) release(owners_[id]);
+      }
+      for (const ValueId id : node.outputs) {
+        if (id != kNoValue && owners_[id] == id && readers_[id] == 0) release(id);
+      }
+    }
+    plan_->arena_bytes_ = std::max(layout_.size(), kCacheLine);
+    for (const ValueId id : graph.outputs) {
+      plan_->outputs_.push_back(slot(id));
+      plan_->output_is_fixed_.push_back(has_shape(id) && !homes_[owners_[id]].on_heap);
+    }
+  }
+
+ private:
+  struct Home {
+    std::optional<size_t> offset;  // in the arena
+    bool on_heap = false;
+  };
+
+  Value& slot(size_t id) const { return plan_->slots_[id]; }
+
+  bool has_shape(ValueId id) const {
+    if (id == kNoValue) return true;
+    const ValueType& type = types_[id];
+    const bool dense = type.kind == ValueKind::kTensor || type.keys.dtype() != DType::kUndefined;
+    return dense && !type.optional && type.dims && std::ranges::all_of(*type.dims, &Dim::known);
+  }
+
+  // Later steps bind their kernels to it before it has any elements.
+  void shape_slot(ValueId id) {
+    const ValueType& type = types_[id];
+    if (has_shape(id)) slot(id) = {type.kind, Tensor::view(type.dtype, *type.shape(), nullptr), type.keys};
+  }
+
+  Mode mode_of(const Node& node) const {
+    const Op::Traits traits = node.op->traits();
+    const auto shaped = [&](ValueId id) { return has_shape(id); };
+    if (traits.makes_outputs || !std::ranges::all_of(node.inputs, shaped) ||
+        !std::ranges::all_of(node.outputs, shaped)) {
+      return Mode::kOpen;
+    }
+    return traits.view && executable_->shares_views ? Mode::kView : Mode::kFixed;
+  }
+
+  void add_step(size_t index) {
+    const Node& node = plan_->graph_->nodes[index];
+    Step step{&node, executable_->kernels[index].get(), mode_of(node), {.pool = pool_}};
+    step.call.inputs.reserve(node.inputs.size());
+    for (const ValueId id : node.own_inputs())
+      step.call.inputs.push_back(id == kNoValue ? nullptr : &slot(id));
+    for (const ValueId id : node.outputs) {
+      step.call.outputs.push_back(id == kNoValue ? nullptr : &slot(id));
+      if (step.mode == Mode::kOpen) step.promised.push_back(id == kNoValue ? ValueType() : types_[id]);
+      if (id != kNoValue) place(id, step);
+    }
+    for (size_t body = 0; body < node.bodies.size(); ++body) {
+      std::vector<const Value*> captured;
+      for (const ValueId id : node.captures(body)) captured.push_back(&slot(id));
+      step.call.bodies.push_back(
+          plan_->bodies_.emplace_back((*make_body_)(index, body, std::move(captured))).get());
+    }
+    if (step.mode == Mode::kFixed) {
+      const auto is_empty = [](const Value* output) {
+        return output == nullptr || output->tensor.size() == 0;
+      };
+      if (std::ranges::all_of(step.call.outputs, is_empty)) return;
+      const size_t scratch = step.kernel->bind(step.call);
+      require_memory(scratch);
+      step.scratch_offset = layout_.reserve(scratch);
+      layout_.release(step.scratch_offset, scratch);
+    }
+    plan_->steps_.push_back(std::move(step));
+  }
+
+  void place(ValueId id, const Step& step) {
+    shape_slot(id);
+    Tensor& tensor = slot(id).tensor;
+    if (step.mode == Mode::kOpen) {
+      homes_[id].on_heap = true;
+    } else if (step.mode == Mode::kView) {
+      owners_[id] = owners_[step.node->inputs[0]];
+      readers_[owners_[id]] += readers_[id];
+    } else if (tensor.dtype() == DType::kString) {
+      tensor.rebind(plan_->strings_.emplace_back(ValueKind::kTensor, Tensor(DType::kString, tensor.shape()))
+                        .tensor.data());
+    } else {
+      plan_->in_arena_.emplace_back(id, homes_[id].offset.emplace(layout_.reserve(tensor.byte_size())));
+    }
+  }
+
+  void release(ValueId id) {
+    const Home home = std::exchange(homes_[id], {});
+    if (home.offset) layout_.release(*home.offset, slot(id).tensor.byte_size());
+    if (home.on_heap) plan_->steps_.back().freed.push_back(id);
+  }
+
+  Plan* plan_;
+  const Executable* executable_;
+  Types types_;
+  ThreadPool* pool_;
+  const MakeBody* make_body_;
+  ArenaLayout layout_;
+  std::vector<uint32_t> readers_;  // that are yet to come; a view's count for its owner
+  std::vector<Home> homes_;
+  std::vector<ValueId> owners_;  // of each value's memory
+};
+
+Types Plan::types_for(const Graph& graph, std::span<const Value* const> inputs) {
+  Types types = graph.types;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    ValueType& type = types[graph.inputs[i]];
+    type = type.is_tensor() ? ValueType::like(inputs[i]->tensor) : type.bare();
+  }
+  for (const Node& node : graph.nodes) {
+    if (!is_settled(node, types))
+      with_context([&] { return node.describe(); }, [&] { infer_node(node, types); });
+  }
+  return types;
+}
+
+Plan::Plan(const Executable& executable, std::span<const Value* const> inputs, ThreadPool& pool,
+           const MakeBody& make_body)
+    : graph_(executable.graph), slots_(graph_->types.size()) {
+  Planner(*this, executable, types_for(*graph_, inputs), pool, make_body).plan();
+}
+
+}  // namespace kilter::engine

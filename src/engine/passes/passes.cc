@@ -18,14 +18,22 @@ constexpr std::array kPasses{
     Pass{"remove_dead_code", 1, remove_dead_code},
 };
 
+void run_nested(const Pass& pass, Graph& graph) {
+  for (Node& node : graph.nodes) {
+    for (Graph& body : node.bodies) run_nested(pass, body);
+  }
+  pass.run(graph);
+}
+
 }  // namespace
 
-void optimise(Graph& graph, int level) {
+void optimise(Graph& graph, int level, const PassObserver& observer) {
   for (const Pass& pass : kPasses) {
     if (pass.level > level) continue;
-    pass.run(graph);
+    run_nested(pass, graph);
     with_context([&] { return fmt::format("the pass {} broke the graph", pass.name); },
                  [&] { verify(graph); });
+    if (observer) observer(pass.name, graph);
   }
 }
 

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <functional>
+#include <string_view>
+
 #include "engine/ir/graph.h"
 
 namespace kilter::engine {
 
-// Runs the passes of `level` in order, and verifies the graph after each.
-void optimise(Graph& graph, int level);
+// Is told a pass's name, and the graph after it. A name may come more than once.
+using PassObserver = std::function<void(std::string_view pass, const Graph& graph)>;
+
+// Runs the passes of `level` in order, on bodies too, and verifies the graph after each.
+void optimise(Graph& graph, int level, const PassObserver& observer = {});
 
 // Computes nodes whose inputs are all constant.
 void fold_constants(Graph& graph);

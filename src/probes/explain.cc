@@ -208,8 +208,8 @@ Explanation explain_row(const ForestView& reference, const ForestView& candidate
   }
   return with_cause(
       Cause::kAfterTrees,
-      "the trees agree on this row, so the difference arises after them: in a base score, an average, "
-      "a link function or linear leaves");
+      "the trees in both files agree on this row, so the difference is in what follows them (a base score, "
+      "an average, a link function, linear leaves), or a runtime does not follow its file");
 }
 
 }  // namespace kilter

@@ -1,30 +1,31 @@
-import os
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
+
+_Port: TypeAlias = tuple[str, str, str, str, bool, list[int | str | None]]
 
 version: str
 
 class Error(Exception): ...
 
-class Port:
-    @property
-    def name(self) -> str: ...
-    @property
-    def dtype(self) -> str: ...
-    @property
-    def is_maps(self) -> bool: ...
-    @property
-    def shape(self) -> list[int | str | None] | None: ...
-
 class SessionPool:
     def __init__(
-        self, model: bytes | str | os.PathLike[str], threads: int, level: int, device: str, fallback: bool, /
+        self,
+        model: bytes | str,
+        threads: int,
+        timeout: float,
+        level: int,
+        device: str,
+        fallback: bool,
+        fallback_library: str,
+        fed_initializers: list[str],
+        data_folder: str,
+        /,
     ) -> None: ...
-    @property
-    def inputs(self) -> list[Port]: ...
-    @property
-    def outputs(self) -> list[Port]: ...
-    @property
-    def metadata(self) -> dict[str, str]: ...
-    def run(self, arrays: list[NDArray[Any]], /) -> list[tuple[NDArray[Any], NDArray[Any] | None]]: ...
+    def ports(self) -> tuple[list[_Port], list[_Port], list[_Port]]: ...
+    def metadata(self) -> tuple[str, str, str, str, str, int, dict[str, str]]: ...
+    def fallback_regions(self) -> list[list[tuple[str, str, int, str]]]: ...
+    def run(
+        self, inputs: list[Any], wanted: list[int], make_array: Callable[[list[int], str], NDArray[Any]], /
+    ) -> list[Any]: ...

@@ -1,14 +1,24 @@
+import functools
+import importlib.util
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from kilter._engine import Error, SessionPool
+from kilter._values import Port, make_array
 
-from kilter._engine import Error, Port, SessionPool
+_KEPT_VARIANTS = 8
 
-_ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
+
+class ModelProto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+class FallbackWarning(UserWarning):
+    """Some of a model's nodes run on ONNX Runtime."""
 
 
 @dataclass(frozen=True)
@@ -22,77 +32,139 @@ class NodeArg:
 
 @dataclass(frozen=True)
 class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
     custom_metadata_map: dict[str, str]
 
 
-def _describe(port: Port) -> NodeArg:
-    tensor = f"tensor({_ONNX_TYPE_NAMES.get(port.dtype, port.dtype)})"
-    if port.is_maps:
-        return NodeArg(port.name, f"seq(map({tensor}))", [])
-    return NodeArg(port.name, tensor, port.shape or [])
+@dataclass(frozen=True)
+class FallbackNode:
+    """A node that the engine lacks. `reason` is empty if it has no such operator at all."""
+
+    name: str
+    op_type: str
+    opset: int
+    reason: str
 
 
-def _to_array(name: str, dtype: np.dtype[Any], value: ArrayLike) -> NDArray[Any]:
-    """Lists take the input's type. An array is never narrowed, as that can move a tree's decision."""
-    try:
-        array = np.asarray(value, dtype=dtype if isinstance(value, list | tuple) else None)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise Error(f"the input {name!r} takes an array of {dtype}: {error}") from error
-    if dtype.kind == "O":
-        if not all(isinstance(item, str) for item in array.flat):
-            raise Error(f"the input {name!r} takes strings, found {array.dtype}")
-        return array
-    if array.dtype != dtype:
-        raise Error(f"the input {name!r} takes {dtype}, found {array.dtype}; convert it with astype()")
-    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+@functools.cache
+def _onnx_runtime_library() -> str:
+    """Found without importing the package, which is slow. If empty, the system's loader looks."""
+    spec = importlib.util.find_spec("onnxruntime")
+    folders = (spec.submodule_search_locations if spec else None) or []
+    found = (file for folder in folders for file in Path(folder, "capi").glob("libonnxruntime.so*"))
+    return str(max(found, default=""))
+
+
+def _source(model: str | os.PathLike[str] | bytes | ModelProto) -> bytes | str:
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model)
+    if isinstance(model, str | os.PathLike):
+        # A variant is compiled later, perhaps from another working directory.
+        return os.path.join(os.getcwd(), os.fsdecode(model))
+    if not hasattr(model, "SerializeToString"):
+        raise Error(f"a model is a path, bytes or a ModelProto, found {type(model).__name__}")
+    return model.SerializeToString()
+
+
+def _describe(ports: Iterable[Port]) -> list[NodeArg]:
+    return [NodeArg(port.name, port.onnx_type, list(port.shape)) for port in ports]
 
 
 class InferenceSession:
     """A compiled model, with the methods of ONNX Runtime's class. Several threads may call it at once.
 
     `threads` is for each call, and 0 means one for each core. `level` runs from 0, the reference
-    operators, to 3.
+    operators, to 3. With `fallback`, nodes that the engine lacks run on ONNX Runtime, with a warning.
+    A call whose loops still run after `timeout` seconds is an error. `data_folder` holds the external
+    data of a model that is not given by its path.
     """
 
     def __init__(
         self,
-        path_or_bytes: str | os.PathLike[str] | bytes,
+        path_or_bytes: str | os.PathLike[str] | bytes | ModelProto,
         threads: int = 1,
         level: int = 3,
         device: str = "cpu",
         fallback: bool = True,
+        *,
+        timeout: float | None = None,
+        fallback_library: str | os.PathLike[str] | None = None,
+        data_folder: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._pool = SessionPool(path_or_bytes, threads, level, device, fallback)
-        self._input_types = {
-            port.name: np.dtype("O" if port.dtype == "string" else port.dtype) for port in self._pool.inputs
-        }
-        self._output_positions = {port.name: at for at, port in enumerate(self._pool.outputs)}
+        source = _source(path_or_bytes)
+        library = os.fspath(fallback_library or (_onnx_runtime_library() if fallback else ""))
+        folder = "" if data_folder is None else os.path.join(os.getcwd(), data_folder)
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]) -> list[Any]:
-        """The named outputs, or all for None. ZipMap gives a list of dicts, any other an array."""
-        if input_feed.keys() != self._input_types.keys():
-            raise Error(f"the model takes the inputs {list(self._input_types)}, found {list(input_feed)}")
-        names = output_names or self._output_positions
-        for name in names:
-            if name not in self._output_positions:
-                raise Error(f"the model has no output {name!r}; it has {list(self._output_positions)}")
-        arrays = [_to_array(name, dtype, input_feed[name]) for name, dtype in self._input_types.items()]
-        outputs = self._pool.run(arrays)
-        results: list[Any] = []
-        for name in names:
-            values, keys = outputs[self._output_positions[name]]
-            if keys is None:
-                results.append(values)
-            else:
-                labels, rows = keys.tolist(), np.atleast_2d(values).tolist()
-                results.append([dict(zip(labels, row, strict=True)) for row in rows])
-        return results
+        def compile_feeding(initializers: tuple[str, ...]) -> SessionPool:
+            return SessionPool(
+                source,
+                threads,
+                timeout or 0.0,
+                level,
+                device,
+                bool(fallback),
+                library,
+                list(initializers),
+                folder,
+            )
+
+        self._pool = compile_feeding(())
+        inputs, self._outputs, initializers = (
+            [Port(*port) for port in ports] for ports in self._pool.ports()
+        )
+        self._inputs = {port.name: port for port in inputs}
+        self._initializers = {port.name: port for port in initializers}
+        self._output_positions = {port.name: at for at, port in enumerate(self._outputs)}
+        self._all_outputs = list(range(len(self._outputs)))
+        if initializers:  # otherwise the model's bytes need not be kept
+            self._variant = functools.lru_cache(_KEPT_VARIANTS)(compile_feeding)
+        if nodes := [node for region in self.get_fallback_regions() for node in region]:
+            types = ", ".join(sorted({node.op_type for node in nodes}))
+            message = (
+                f"ONNX Runtime runs {len(nodes)} of this model's nodes, as the native engine lacks {types}"
+            )
+            warnings.warn(message, FallbackWarning, stacklevel=2)
+
+    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
+        """The named outputs, or all for None. A sequence is a list, a map a dict, an empty optional None."""
+        wanted = [self._position(name) for name in output_names] if output_names else self._all_outputs
+        pool, ports = self._pool, self._inputs
+        if input_feed.keys() != ports.keys():
+            pool, ports = self._pool_for(input_feed)
+        return pool.run(
+            [port.accept(input_feed.get(name)) for name, port in ports.items()], wanted, make_array
+        )
 
     def get_inputs(self) -> list[NodeArg]:
-        return [_describe(port) for port in self._pool.inputs]
+        return _describe(self._inputs.values())
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_describe(port) for port in self._pool.outputs]
+        return _describe(self._outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """Inputs with a stored value. Feeding a new set of them compiles the model again, once."""
+        return _describe(self._initializers.values())
 
     def get_modelmeta(self) -> ModelMetadata:
-        return ModelMetadata(self._pool.metadata)
+        return ModelMetadata(*self._pool.metadata())
+
+    def get_fallback_regions(self) -> list[list[FallbackNode]]:
+        """The nodes that ONNX Runtime runs, with those of one call together."""
+        return [[FallbackNode(*node) for node in region] for region in self._pool.fallback_regions()]
+
+    def _position(self, name: str) -> int:
+        if name not in self._output_positions:
+            raise Error(f"the model has no output {name!r}; it has {list(self._output_positions)}")
+        return self._output_positions[name]
+
+    def _pool_for(self, feed: Mapping[str, Any]) -> tuple[SessionPool, dict[str, Port]]:
+        fed = {name: port for name, port in self._initializers.items() if name in feed}
+        ports = self._inputs | fed
+        if feed.keys() - ports.keys() or any(not ports[name].optional for name in ports.keys() - feed.keys()):
+            raise Error(f"the model takes the inputs {list(self._inputs)}, found {list(feed)}")
+        return self._variant(tuple(fed)) if fed else self._pool, ports

@@ -1,27 +1,11 @@
 #include "base/elements.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <limits>
 
-#include "base/memory.h"
+#include "base/numbers.h"
 
 namespace kilter {
-namespace {
-
-template <class To, class From>
-To convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
-    using Limits = std::numeric_limits<To>;
-    if (std::isnan(value)) return 0;
-    if (value <= static_cast<From>(Limits::min())) return Limits::min();
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-  }
-  return static_cast<To>(value);
-}
-
-}  // namespace
 
 void copy_elements(const Tensor& from, int64_t from_index, Tensor& to, int64_t to_index, int64_t count) {
   if (count == 0) return;
@@ -42,12 +26,7 @@ void cast_elements(const Tensor& from, Tensor& to) {
     copy_elements(from, 0, to, 0, from.size());
     return;
   }
-  dispatch_plain(from.dtype(), [&]<class From>(std::type_identity<From>) {
-    dispatch_plain(to.dtype(), [&]<class To>(std::type_identity<To>) {
-      std::transform(from.data<From>(), from.data<From>() + from.size(), to.data<To>(),
-                     [](From value) { return convert<To>(value); });
-    });
-  });
+  convert_numbers({from.dtype(), from.data()}, {to.dtype(), to.data()}, from.size());
 }
 
 Tensor cast_to(const Tensor& tensor, DType dtype) {
@@ -59,6 +38,11 @@ Tensor cast_to(const Tensor& tensor, DType dtype) {
 
 std::string element_text(const Tensor& tensor, int64_t index) {
   if (tensor.dtype() == DType::kString) return tensor.data<std::string>()[index];
+  if (is_minifloat(tensor.dtype()) || bits_of(tensor.dtype()) < 8) {
+    float value = 0;
+    convert_numbers({tensor.dtype(), tensor.data(), index}, {DType::kFloat32, &value}, 1);
+    return fmt::format("{}", value);
+  }
   std::string text;
   dispatch_plain(tensor.dtype(),
                  [&]<class T>(std::type_identity<T>) { text = fmt::format("{}", tensor.data<T>()[index]); });

@@ -46,10 +46,13 @@ class InferredBody final : public BodyTypes {
 };
 
 void keep_elements(Dims elements, ValueType& type) {
-  const std::optional<Dims> blank = type.elements();
+  // A comparison of shapes counts only once it is wholly known.
+  const bool is_comparison = type.dtype == DType::kBool;
+  const std::optional<Dims> blank =
+      is_comparison ? ValueType{.dtype = DType::kInt64, .dims = type.dims}.elements() : type.elements();
   if (!blank || blank->size() != elements.size()) return;
   if (!std::ranges::all_of(elements, &Dim::known)) {
-    type.symbolic = std::move(elements);
+    if (!is_comparison) type.symbolic = std::move(elements);
     return;
   }
   Tensor numbers(DType::kInt64, *type.shape());

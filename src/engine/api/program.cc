@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "engine/api/compile.h"
 #include "engine/devices/cpu/cpu_device.h"
+#include "engine/devices/ort/ort_fallback.h"
 #include "engine/exec/executor.h"
 #include "engine/passes/passes.h"
 
@@ -17,8 +18,12 @@ engine::Model import_for(const CompileOptions& options, const ReadModel& read, s
   if (options.device != "cpu") fail("this build has no device {}; it has: cpu", quote(options.device));
   engine::ImportOptions import{.fed_initializers = options.fed_initializers};
   if (!options.data_folder.empty()) import.data_folder = options.data_folder;
-  why_not = "falling back to ONNX Runtime is turned off";
-  return read(import);
+  const engine::OrtFallback fallback(options.fallback_library);
+  if (options.fallback) import.fallback = &fallback;
+  engine::Model model = read(import);
+  if (!model.lacking.empty())
+    why_not = options.fallback ? fallback.absence() : "falling back to ONNX Runtime is turned off";
+  return model;
 }
 
 struct Program::Impl {

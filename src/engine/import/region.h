@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/import/node_order.h"
-#include "engine/ir/value_type.h"
+#include "engine/ir/fallback.h"
 #include "kilter/program.h"
 
 namespace kilter::engine {
@@ -31,8 +31,8 @@ class Region {
       const std::unordered_map<std::string_view, size_t>& read_counts) const;
 
   // Constants are stored in it, as some operators take no other weights. The rest are its inputs.
-  std::string as_model(const std::vector<Input>& inputs, const std::vector<std::string_view>& outputs,
-                       const Opsets& opsets, const onnx::ModelProto& whole) const;
+  onnx::ModelProto as_model(const std::vector<Input>& inputs, const std::vector<std::string_view>& outputs,
+                            const Opsets& opsets, const onnx::ModelProto& whole, TensorReader& tensors) const;
 
  private:
   std::vector<const onnx::NodeProto*> protos_;
@@ -40,6 +40,9 @@ class Region {
   std::vector<std::string_view> inputs_;
   std::unordered_map<std::string_view, size_t> defined_;  // with how often its own nodes read each
 };
+
+// If the fallback refuses the model, it is tried again with the oldest opsets that mean the same.
+std::shared_ptr<const Op> compile_region(onnx::ModelProto model, const Fallback& fallback);
 
 // Whether a region's model stores the value.
 bool is_stored(const ValueType& type);

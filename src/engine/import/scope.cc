@@ -119,10 +119,12 @@ std::vector<ValueId> Scope::add_nodes(const Repeated<onnx::NodeProto>& nodes,
     if (region.feeds(node)) end_region(region);
     in_context([&] {
       const size_t node_count = graph_->nodes.size();
+      const size_t region_count = reading_->model.regions.size();
       try {
         add_node(*node.proto);
       } catch (const Unsupported& refusal) {
         graph_->nodes.resize(node_count);
+        reading_->model.regions.resize(region_count);
         add_lacking(node, refusal.what(), region);
       }
     });
@@ -287,11 +289,12 @@ void Scope::add_region(Region& pending, const ReadCounts& read_counts) {
     inputs.push_back({name, &types.emplace_back(in_body_ && !type.contents ? type.bare() : type)});
     if (!is_stored(type)) node.inputs.push_back(id);
   }
-  with_context([&] { return describe_lacking(region.nodes()) + ", and ONNX Runtime failed too"; },
-               [&] {
-                 node.op =
-                     reading_->fallback->compile(region.as_model(inputs, outputs, *opsets_, reading_->proto));
-               });
+  node.op = with_context([&] { return describe_lacking(region.nodes()) + ", and the fallback failed too"; },
+                         [&] {
+                           return compile_region(
+                               region.as_model(inputs, outputs, *opsets_, reading_->proto, reading_->tensors),
+                               *reading_->fallback);
+                         });
   for (const std::string_view name : outputs) node.outputs.push_back(define(name, {}));
   with_context([&] { return node.describe(); }, [&] { infer_node(node, graph_->types); });
   graph_->nodes.push_back(std::move(node));

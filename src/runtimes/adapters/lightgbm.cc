@@ -2,9 +2,9 @@
 #include <limits>
 
 #include "base/encoding.h"
+#include "base/shared_library.h"
 #include "base/text.h"
 #include "runtimes/worker/adapter.h"
-#include "runtimes/worker/shared_library.h"
 
 namespace kilter {
 namespace {

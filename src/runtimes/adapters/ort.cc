@@ -2,7 +2,8 @@
 #include <array>
 
 #include "base/fail.h"
-#include "runtimes/adapters/ort_api.h"
+#include "ort/ort_api.h"
+#include "runtimes/worker/adapter.h"
 
 namespace kilter {
 namespace {
@@ -18,7 +19,6 @@ constexpr std::array<std::pair<GraphOptimizationLevel, const char*>, 4> kLevels{
 class OrtSessionModel final : public LoadedModel {
  public:
   explicit OrtSessionModel(const LoadRequest& request) : level_(request.level) {
-    check(api->DisableTelemetryEvents(environment_.get()));
     const auto options = make(api->ReleaseSessionOptions, api->CreateSessionOptions);
     check(api->SetIntraOpNumThreads(options.get(), request.threads));
     check(api->SetInterOpNumThreads(options.get(), 1));
@@ -26,10 +26,8 @@ class OrtSessionModel final : public LoadedModel {
     session_.reset(
         get<OrtSession*>(api->CreateSession, environment_.get(), request.model.c_str(), options.get()));
 
-    signature_.inputs =
-        read_ports(api->SessionGetInputCount, api->SessionGetInputName, api->SessionGetInputTypeInfo);
-    signature_.outputs =
-        read_ports(api->SessionGetOutputCount, api->SessionGetOutputName, api->SessionGetOutputTypeInfo);
+    signature_.inputs = read_inputs(session_.get());
+    signature_.outputs = read_outputs(session_.get());
     signature_.metadata = read_metadata(session_.get());
     for (const Port& port : signature_.inputs) input_names_.push_back(port.name.c_str());
     for (const Port& port : signature_.outputs) output_names_.push_back(port.name.c_str());
@@ -47,9 +45,7 @@ class OrtSessionModel final : public LoadedModel {
     call(inputs, outputs);
     std::vector<Value> values;
     for (const Port& port : signature_.outputs) {
-      OrtValue* output = outputs.data()[values.size()];
-      values.push_back(port.kind == ValueKind::kMaps ? copy_maps(output, port.dtype)
-                                                     : Value{.tensor = copy_tensor(output)});
+      values.push_back(copy_value(outputs.data()[values.size()], port));
     }
     return values;
   }
@@ -71,15 +67,6 @@ class OrtSessionModel final : public LoadedModel {
   }
 
  private:
-  std::vector<Port> read_ports(auto count_ports, auto name_port, auto type_port) const {
-    std::vector<Port> ports(get<size_t>(count_ports, session_.get()));
-    for (size_t i = 0; i < ports.size(); ++i) {
-      ports[i] = read_port(take_text(get<char*>(name_port, session_.get(), i, allocator())),
-                           make(api->ReleaseTypeInfo, type_port, session_.get(), i).get());
-    }
-    return ports;
-  }
-
   // Whether the inputs' shapes, and not their values, decide the output's. Converters often leave the
   // batch unnamed, so an unnamed size is judged by whether it is the number of rows.
   bool keeps_its_shape(const Port& output, const Shape& seen, const Feed& feed) const {
@@ -105,7 +92,7 @@ class OrtSessionModel final : public LoadedModel {
   }
 
   int level_;
-  Owned<OrtEnv> environment_ = make(api->ReleaseEnv, api->CreateEnv, ORT_LOGGING_LEVEL_ERROR, "kilter");
+  Owned<OrtEnv> environment_ = make_environment(ORT_LOGGING_LEVEL_ERROR);
   Owned<OrtSession> session_{nullptr, api->ReleaseSession};
   Signature signature_;
   std::vector<const char*> input_names_;

@@ -10,7 +10,7 @@
 
 namespace kilter {
 
-// Never closed: its threads may run until the worker ends.
+// Never closed: its threads may run until the process ends.
 class SharedLibrary {
  public:
   SharedLibrary(Path path, std::string_view title)

@@ -8,14 +8,18 @@
 #include <utility>
 #include <vector>
 
-#include "runtimes/worker/adapter.h"
+#include "base/file.h"
+#include "kilter/value.h"
 
 // ONNX Runtime's C API in Kilter's types.
 namespace kilter::ort {
 
-extern const OrtApi* api;  // set by open_library(); a worker opens only one
+extern const OrtApi* api;  // set by open_library(); a process opens only one
 
-// Returns its version.
+// Whether the system's loader finds and can load a library of that name.
+bool can_load(const char* name);
+
+// Returns its version. The library stays loaded. It throws if another one is open already.
 std::string open_library(const Path& path);
 
 void check(OrtStatus* status);
@@ -41,20 +45,24 @@ OrtAllocator* allocator();
 // Frees text that allocator() gave.
 std::string take_text(char* text);
 
-Port read_port(std::string name, const OrtTypeInfo* type);
+// With telemetry off. All that live at once are one, which logs as the first asked.
+Owned<OrtEnv> make_environment(OrtLoggingLevel level);
+
+std::vector<Port> read_inputs(const OrtSession* session);
+std::vector<Port> read_outputs(const OrtSession* session);
 std::map<std::string, std::string> read_metadata(const OrtSession* session);
 
-// Borrows the elements, unless they are strings.
+// They borrow the elements, unless those are strings. The API cannot make an empty sequence or optional.
 Owned<OrtValue> to_ort(const Tensor& tensor);
+Owned<OrtValue> to_ort(const Value& value);
 
-Tensor copy_tensor(OrtValue* value);
-Value copy_maps(const OrtValue* sequence, DType dtype);
+Value copy_value(OrtValue* value, const Port& port);
 
 // The array of values that Run takes.
 class Values {
  public:
   explicit Values(size_t count) : values_(count) {}
-  explicit Values(const Feed& feed) : Values(feed.size()) {
+  explicit Values(const std::vector<Tensor>& feed) : Values(feed.size()) {
     for (size_t i = 0; i < feed.size(); ++i) values_[i] = to_ort(feed[i]).release();
   }
   Values(Values&&) noexcept = default;
@@ -62,6 +70,7 @@ class Values {
     for (size_t i = 0; i < values_.size(); ++i) release(i);
   }
 
+  size_t size() const { return values_.size(); }
   OrtValue** data() { return values_.data(); }
   void release(size_t index) {
     if (values_[index] != nullptr) api->ReleaseValue(std::exchange(values_[index], nullptr));

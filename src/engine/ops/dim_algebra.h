@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "engine/ir/dim.h"
+
+// What follows from the expression that a symbol spells. Its names are sizes of inputs, so none is negative.
+namespace kilter::engine {
+
+bool never_negative(const Dim& dim);
+
+// Whether `other` is 0 in every run in which `dim` is.
+bool zero_implies_zero(const Dim& dim, const Dim& other);
+
+// a - b, where (x + y) - x is y.
+Dim cancelled_difference(const Dim& a, const Dim& b);
+
+// The product of `above` over that of `below`, for the runs in which that is not 0 and divides evenly.
+// Unknown unless every symbol below cancels.
+Dim cancelled_quotient(std::span<const Dim> above, std::span<const Dim> below);
+
+}  // namespace kilter::engine

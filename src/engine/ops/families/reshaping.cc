@@ -115,13 +115,11 @@ class Reshape final : public View {
       }
     }
     if (open) {
-      // Kept dims are left out, so that an empty batch does not make the open one ambiguous.
-      const Dim whole = product(spread);
-      const Dim part = product(placed);
-      require(part.size != 0);
-      const bool uneven = whole.known() && part.known() && whole.size % part.size != 0;
-      require(!uneven || !all_known(from) || product(from).size == 0);
-      to[*open] = uneven ? (all_known(from) ? Dim(0) : Dim()) : cancelled_quotient(spread, placed);
+      // With a 0 among the others it could be anything. As that is refused, kept dims cancel even if unknown.
+      const Dim whole = product(from);
+      const Dim part = product(to);
+      require(part.size != 0 && (!whole.known() || !part.known() || whole.size % part.size == 0));
+      to[*open] = cancelled_quotient(spread, placed);
     } else if (all_known(from) && all_known(to)) {
       require(product(from) == product(to));
     }
@@ -152,7 +150,10 @@ class Squeeze final : public View {
       return dims;
     }
     if (axes->size() > dims.size()) fail("cannot squeeze {} axes out of {}", axes->size(), to_string(dims));
-    if (!all_known(axes)) return Dims(dims.size() - axes->size());
+    if (!all_known(axes)) {
+      // A scalar's shape is complete, so the rule would not be asked again to check the axes.
+      return axes->size() == dims.size() ? std::nullopt : std::optional(Dims(dims.size() - axes->size()));
+    }
     const AxisSet dropped = distinct_axes(*axes, dims.size());
     for (size_t axis = 0; axis < dims.size(); ++axis) {
       if (dropped[axis] && dims[axis].known() && dims[axis].size != 1) {

@@ -25,15 +25,14 @@ class ArgExtreme final : public Op {
     Ordered::require(node.in(0).dtype);
     if (!node.yields(DType::kInt64)) return;
     const size_t axis = resolve_axis(axis_, node.dims(0).size());
-    if (node.dims(0)[axis].size == 0) {
-      fail("axis {} is empty, so it has no {} element", axis, Largest ? "largest" : "smallest");
-    }
     node.outputs[0].dims = reduced_dims(node.dims(0), AxisSet().set(axis), keep_dims_);
   }
 
   void run(const Call& call) const override {
     const Tensor& in = call.in(0);
     const AxisView view(in.shape(), resolve_axis(axis_, in.rank()));
+    if (view.size == 0)
+      fail("axis {} is empty, so it has no {} element", axis_, Largest ? "largest" : "smallest");
     Ordered::visit(in.dtype(), [&]<class T>(std::type_identity<T>) {
       view.for_each_line([&](int64_t first, int64_t line) {
         const T* values = in.data<T>() + first;

@@ -192,6 +192,7 @@ def test_shape_arithmetic_is_known_when_compiling(steps, k, dims):
         ([("a", "Neg", "shape"), ("y", "Div", "a k")], 4, [-1, -1]),
         ([("y", "Mul", "shape k")], 2**62, [2**62, -(2**63)]),
         ([("a", "Mul", "shape k"), ("y", "Min", "a k")], -1, [-5, -6]),
+        ([("a", "Mul", "shape k"), ("b", "Sub", "a a"), ("y", "Min", "a b")], 2**61, [-3 * 2**61, -(2**62)]),
         (
             [
                 ("a", "Mul", "shape k"),

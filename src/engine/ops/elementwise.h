@@ -34,7 +34,7 @@ void run_broadcast(FlatLoop loop, std::span<const Tensor* const> inputs, Tensor&
 // known, or if it is not a short vector of int32 or int64.
 std::optional<Dims> broadcast_elements(const Inference& node, size_t input);
 
-// What is known of an element once it is stored as int32, where arithmetic on sizes may wrap.
+// What is known of an element once it is stored as int32. A size is taken to fit, but not arithmetic on it.
 Dim as_int32(const Dim& dim);
 
 struct TypedLoop {
@@ -66,7 +66,8 @@ class Elementwise : public Op {
   OnDims on_dims_;
 };
 
-// `kFunction` takes `In...`, or one input and the coefficients. It gives bool, or what converts to `First`.
+// `kFunction` takes one or two inputs, or one and the coefficients. It gives bool, or what converts to
+// `First`.
 template <auto kFunction, class First, class... Rest>
 constexpr TypedLoop typed_loop() {
   using Last = typename decltype((std::type_identity<First>{}, ..., std::type_identity<Rest>{}))::type;
@@ -158,9 +159,9 @@ bool is_negative(T value) {
   return false;
 }
 
-// Whether it is zero or more in every run: a number, or sizes that nothing is taken from.
+// Whether it is zero or more in every run. Arithmetic on sizes may wrap, so only a name will do.
 inline bool is_never_negative(const Dim& dim) {
-  return dim.known() ? dim.size >= 0 : !dim.symbol.empty() && dim.symbol.find('-') == std::string::npos;
+  return dim.known() ? dim.size >= 0 : !dim.symbol.empty() && !dim.symbol.starts_with('(');
 }
 
 }  // namespace kilter::engine

@@ -88,10 +88,13 @@ Dim absolute_dim(const Dim& a, const Dim& /*same*/) {
   return is_never_negative(a) ? a : Dim();
 }
 
-// Div truncates, which is flooring only where nothing is negative.
+// Div truncates, so it gets the symbol of a flooring division only where nothing was subtracted.
 Dim divide_dims(const Dim& a, const Dim& b) {
   if (a.known() && b.known()) return kDivide(a.size, b.size);
-  return b.size == 1 || (is_never_negative(a) && is_never_negative(b)) ? floor_div(a, b) : Dim();
+  const auto has_no_minus = [](const Dim& dim) {
+    return dim.known() ? dim.size >= 0 : dim.symbol.find('-') == std::string::npos;
+  };
+  return b.size == 1 || (has_no_minus(a) && has_no_minus(b)) ? floor_div(a, b) : Dim();
 }
 
 bool is_at_most(const Dim& a, const Dim& b) {

@@ -182,7 +182,9 @@ class Multinomial final : public RandomOp {
     node.outputs[0].dims = Dims{node.yields(dtype_) ? node.dims(0)[0] : Dim(), samples_};
   }
 
-  size_t scratch_bytes(const Call& call) const override { return call.in(0).shape()[1] * sizeof(double); }
+  size_t scratch_bytes(const Call& call) const override {
+    return std::min(call.in(0).shape()[1], call.in(0).size()) * sizeof(double);
+  }
 
   void run(const Call& call) const override {
     const Tensor& in = call.in(0);

@@ -34,6 +34,8 @@ def reshape(source, sizes, attributes=""):
 
 
 RANGE = "r = Range({}, {}, step) y = Cast<to=1>(r)"
+MIXED = "c = Slice(x, zero, four) t = Transpose<perm=[1, 0, 2]>(c) m = Add(x, t) "
+HEADS = "all = Concat<axis=0>(sizes, open, four) y = Reshape({}, all)"
 CASES = [
     (reshape("x", "b, s, open, four"), ["B", "S", 3, 4]),
     ("n = Mul(b, s) " + reshape("x", "n, open"), [None, None]),
@@ -50,6 +52,9 @@ CASES = [
     ("c = ReduceSum(x, zero) times = Concat<axis=0>(s, one, two) y = Tile(c, times)", ["S", "S", 24]),
     ("y = Slice(x, zero, s, one)", ["B", "S", 12]),
     ("y = Slice(x, zero, s, two)", ["B", "S", None]),
+    (MIXED + "sizes = Shape<end=2>(m) " + HEADS.format("m"), [None, None, 3, 4]),
+    (MIXED + "sizes = Shape<end=2>(m) n = Add(t, m) " + HEADS.format("n"), [None, None, 3, 4]),
+    (MIXED + "sizes = Shape<end=2>(x) " + HEADS.format("m"), [None, None, None, 4]),
     (RANGE.format("first", "length"), ["S"]),
     ("n = Size(x) end = Add(n, length) " + RANGE.format("n", "end"), ["S"]),
     ("end = Sub(length, step) " + RANGE.format("first", "end"), [None]),

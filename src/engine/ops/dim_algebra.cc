@@ -25,6 +25,28 @@ std::optional<std::pair<Dim, Dim>> operands(const Dim& dim, char sign) {
   return std::nullopt;
 }
 
+constexpr std::string_view kBroadcast = "broadcast";
+
+// No input's symbol holds this or a bracket, and an expression holds it only within brackets.
+constexpr char kSeparator = '/';
+
+void add_broadcast_arguments(const Dim& dim, Dims& arguments) {
+  const std::string_view text = dim.symbol;
+  if (!text.starts_with(kBroadcast) || !text.substr(kBroadcast.size()).starts_with('(')) {
+    arguments.push_back(dim);
+    return;
+  }
+  int depth = 0;
+  for (size_t first = kBroadcast.size() + 1, i = first; i < text.size(); ++i) {
+    if (text[i] == '(') ++depth;
+    if (text[i] == ')') --depth;
+    if (depth < 0 || (depth == 0 && text[i] == kSeparator)) {
+      arguments.emplace_back(std::string(text.substr(first, i - first)));
+      first = i + 1;
+    }
+  }
+}
+
 struct Factors {
   explicit Factors(std::span<const Dim> dims) {
     for (const Dim& dim : dims) multiply(dim);
@@ -58,6 +80,28 @@ struct Factors {
 };
 
 }  // namespace
+
+Dim function_symbol(std::string_view name, std::span<const Dim> arguments) {
+  // A long chain of them would otherwise take quadratic memory.
+  constexpr size_t kMaxLength = 240;
+  std::string text = fmt::format("{}(", name);
+  for (const Dim& argument : arguments) {
+    if (!argument.known() && argument.symbol.empty()) return {};
+    text += argument.known() ? std::to_string(argument.size) : argument.symbol;
+    text += kSeparator;
+  }
+  text.back() = ')';
+  return text.size() > kMaxLength ? Dim() : Dim(std::move(text));
+}
+
+Dim broadcast_symbol(const Dim& a, const Dim& b) {
+  Dims arguments;
+  add_broadcast_arguments(a, arguments);
+  add_broadcast_arguments(b, arguments);
+  std::ranges::sort(arguments, {}, &Dim::symbol);
+  arguments.erase(std::ranges::unique(arguments).begin(), arguments.end());
+  return function_symbol(kBroadcast, arguments);
+}
 
 bool never_negative(const Dim& dim) {
   return dim.known() ? dim.size >= 0 : !dim.symbol.empty() && dim.symbol.find('-') == std::string::npos;

@@ -1,6 +1,7 @@
 #include "engine/ops/shapes.h"
 
 #include "base/text.h"
+#include "engine/ops/dim_algebra.h"
 
 namespace kilter::engine {
 namespace {
@@ -52,7 +53,7 @@ Dims broadcast(const Dims& a, const Dims& b) {
     } else if (into.known() && b[i].known()) {
       fail("the shapes {} and {} do not broadcast", to_string(a), to_string(b));
     } else if (!into.known()) {
-      into = Dim();  // of two different symbols, either may turn out to be 1
+      into = broadcast_symbol(into, b[i]);
     }
   }
   return result;

@@ -1,3 +1,4 @@
+#include "engine/ops/dim_algebra.h"
 #include "engine/ops/index_lists.h"
 #include "engine/ops/op_def.h"
 #include "engine/ops/strided_copy.h"
@@ -149,8 +150,8 @@ class Slice final : public Op {
       const Dim& end = bounds->ends[i];
       const Dim& step = bounds->steps[i];
       if (step.size == 0) fail("a step is 0");
-      if (!all_known(Dims{dim, start, end, step})) {
-        if (!takes_all(dim, start, end, step)) dim = Dim();
+      if (const Dims arguments{dim, start, end, step}; !all_known(arguments)) {
+        if (!takes_all(dim, start, end, step)) dim = function_symbol("slice", arguments);
         continue;
       }
       const Stretch taken = Stretch::of(dim.size, start.size, end.size, step.size);

@@ -1,6 +1,18 @@
 #include "engine/exec/plan.h"
 
 namespace kilter::engine {
+namespace {
+
+// It has no elements, and 0 for each open dimension. An unknown rank is 0.
+Tensor planned_shape(const ValueType& type) {
+  Shape shape;
+  if (type.dims) {
+    for (const Dim& dim : *type.dims) shape.push_back(dim.known() ? dim.size : 0);
+  }
+  return Tensor::view(type.dtype, std::move(shape), nullptr);
+}
+
+}  // namespace
 
 bool Plan::fits(std::span<const Value* const> inputs) const {
   return std::ranges::equal(inputs, graph_->inputs, [&](const Value* input, ValueId id) {
@@ -55,8 +67,15 @@ void Plan::run_open(Step& step) {
   for (Value* output : call.outputs) {
     if (output != nullptr) *output = {};
   }
-  // A body checks its own inputs.
-  if (step.node->bodies.empty()) allocate_outputs(step);
+  if (step.node->bodies.empty()) {
+    allocate_outputs(step);
+  } else {
+    // A body checks its own inputs. A loop that never runs its body has only the plan to shape its outputs
+    // by.
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (call.wants(i)) call.out(i) = planned_shape(step.promised[i]);
+    }
+  }
   const auto has_elements = [](const Value* output) {
     return output != nullptr && output->tensor.size() > 0;
   };
@@ -81,7 +100,7 @@ std::span<const Value> Plan::run(std::span<const Value* const> inputs, std::byte
     if (graph_->types[id].is_tensor()) {
       slots_[id].tensor.rebind(inputs[i]->tensor.data());
     } else {
-      slots_[id] = inputs[i]->kept();
+      slots_[id] = *inputs[i];
     }
   }
   for (Step& step : steps_) {
@@ -99,6 +118,8 @@ std::span<const Value> Plan::run(std::span<const Value* const> inputs, std::byte
     const Value& slot = slots_[graph_->outputs[i]];
     if (output_is_fixed_[i]) {
       outputs_[i].tensor.rebind(slot.tensor.data());
+    } else if (slot.kind == ValueKind::kSequence) {
+      outputs_[i] = slot;  // its items own their elements, or are the caller's
     } else {
       // A view of a value on the heap must outlive that value, as it may be the next call's input.
       outputs_[i] = slot.kept();

@@ -237,6 +237,13 @@ void Scope::add_body(const onnx::GraphProto& proto, const std::vector<ValueType>
     type.symbolic.reset();
     // A loop may carry an optional, and be given or give back the plain value.
     type.optional = type.optional || proto.input(i).type().has_optional_type();
+    // Some exporters take a loop's counter and condition as vectors of one element.
+    if (node.type == "Loop" && i < 2 && proto.input(i).type().tensor_type().shape().dim_size() == 1) {
+      Builder builder(body, proto.input(i).name(), true);
+      body.inputs.push_back(body.add_value(proto.input(i).name(), std::move(type)));
+      inner.bind(proto.input(i).name(), builder.add("Reshape", {body.inputs.back(), builder.ints({1})}));
+      continue;
+    }
     body.inputs.push_back(inner.define(proto.input(i).name(), std::move(type)));
   }
   for (const auto& tensor : proto.initializer()) {

@@ -9,6 +9,16 @@ namespace {
 // Shapes, axes and scales are this small. Computing them costs no more than planning a step.
 constexpr size_t kMaxSmallBytes = 1024;
 
+bool nests_deeper(const Graph& graph, int levels) {
+  return levels < 0 || std::ranges::any_of(
+                           graph.nodes,
+                           [&](const Node& node) {
+                             return std::ranges::any_of(node.bodies, [&](const Graph& body) {
+                               return nests_deeper(body, levels - 1);
+                             });
+                           });
+}
+
 class InferredBody final : public BodyTypes {
  public:
   InferredBody(const Node& node, size_t index, const Types& outer)
@@ -20,6 +30,8 @@ class InferredBody final : public BodyTypes {
 
   std::vector<ValueType> outputs_for(std::span<const ValueType> inputs) const override {
     if (inputs.size() != input_count()) return outputs();
+    // A loop asks again until its shapes settle. Doing so at every level would take exponential time.
+    if (std::exchange(asked_, true) && nests_deeper(*body_, 1)) return outputs();
     Types types = body_->types;
     for (size_t i = 0; i < body_->inputs.size(); ++i) {
       types[body_->inputs[i]] = i < inputs.size() ? inputs[i] : (*outer_)[captures_[i - inputs.size()]];
@@ -43,6 +55,7 @@ class InferredBody final : public BodyTypes {
   const Graph* body_;
   std::span<const ValueId> captures_;
   const Types* outer_;
+  mutable bool asked_ = false;
 };
 
 void keep_elements(Dims elements, ValueType& type) {

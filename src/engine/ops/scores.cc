@@ -55,8 +55,10 @@ void apply(PostTransform transform, std::span<double> scores) {
 
 Tensor read_class_labels(const Attributes& attributes) {
   const auto texts = attributes.get<std::vector<std::string>>("classlabels_strings", {});
-  const auto numbers = attributes.get<std::vector<int64_t>>("classlabels_int64s", {});
-  if (texts.empty() == numbers.empty()) fail("it needs either classlabels_strings or classlabels_int64s");
+  // Linear models and support vector machines spell the name in their own way.
+  const auto numbers = attributes.get<std::vector<int64_t>>(
+      attributes.has("classlabels_ints") ? "classlabels_ints" : "classlabels_int64s", {});
+  if (texts.empty() == numbers.empty()) fail("it needs class labels, as either strings or integers");
   return texts.empty() ? Tensor::of(numbers) : Tensor::of(texts);
 }
 

@@ -122,7 +122,11 @@ std::vector<OpDef> trees_ops() {
        .outputs = 2,
        .required_outputs = 2,
        .domain = kMlDomain},
-      {.name = "TreeEnsemble", .make = make_ensemble, .since = 5, .domain = kMlDomain},
+      {.name = "TreeEnsemble",
+       .make = make_ensemble,
+       .since = 5,
+       .domain = kMlDomain,
+       .widen = Widen::kHalves},
   };
 }
 

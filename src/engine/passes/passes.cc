@@ -5,32 +5,49 @@
 namespace kilter::engine {
 namespace {
 
+using Run = void (*)(Graph&);
+
+template <Run kPass>
+void in_every_graph(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    for (Graph& body : node.bodies) in_every_graph<kPass>(body);
+  }
+  kPass(graph);
+}
+
 struct Pass {
   std::string_view name;
   int level;
-  void (*run)(Graph&);
+  Run run;
 };
 
+// The first two see that nothing is folded in vain, or twice. No duplicates may be merged after
+// fuse_tree_inputs, which leaves a tree's attributes behind its Op.
 constexpr std::array kPasses{
+    Pass{"remove_dead_code", 1, in_every_graph<remove_dead_code>},
+    Pass{"merge_duplicates", 1, in_every_graph<merge_duplicates>},
     Pass{"fold_constants", 1, fold_constants},
-    Pass{"bypass_copies", 1, bypass_copies},
-    Pass{"fuse_tree_inputs", 2, fuse_tree_inputs},
-    Pass{"remove_dead_code", 1, remove_dead_code},
+    Pass{"bypass_copies", 1, in_every_graph<bypass_copies>},
+    Pass{"remove_dead_code", 1, in_every_graph<remove_dead_code>},
+    Pass{"merge_duplicates", 1, in_every_graph<merge_duplicates>},
+    Pass{"mark_tree_sources", 1, mark_tree_sources},
+    Pass{"fuse_tree_inputs", 2, in_every_graph<fuse_tree_inputs>},
+    Pass{"fuse_norms", 2, in_every_graph<fuse_norms>},
+    Pass{"fuse_gelu", 2, in_every_graph<fuse_gelu>},
+    Pass{"fuse_pads", 2, in_every_graph<fuse_pads>},
+    Pass{"fuse_biases", 2, in_every_graph<fuse_biases>},
+    Pass{"fold_channel_scales", 3, in_every_graph<fold_channel_scales>},
+    Pass{"fold_scalers", 3, in_every_graph<fold_scalers>},
+    Pass{"fuse_clamps", 2, in_every_graph<fuse_clamps>},
+    Pass{"remove_dead_code", 2, in_every_graph<remove_dead_code>},
 };
-
-void run_nested(const Pass& pass, Graph& graph) {
-  for (Node& node : graph.nodes) {
-    for (Graph& body : node.bodies) run_nested(pass, body);
-  }
-  pass.run(graph);
-}
 
 }  // namespace
 
 void optimise(Graph& graph, int level, const PassObserver& observer) {
   for (const Pass& pass : kPasses) {
     if (pass.level > level) continue;
-    run_nested(pass, graph);
+    pass.run(graph);
     with_context([&] { return fmt::format("the pass {} broke the graph", pass.name); },
                  [&] { verify(graph); });
     if (observer) observer(pass.name, graph);

@@ -13,17 +13,51 @@ using PassObserver = std::function<void(std::string_view pass, const Graph& grap
 // Runs the passes of `level` in order, on bodies too, and verifies the graph after each.
 void optimise(Graph& graph, int level, const PassObserver& observer = {});
 
-// Computes nodes whose inputs are all constant.
+// Level 1. These keep every bit of every result.
+
+// Drops nodes, constants, optional outputs and captured values that no output needs.
+void remove_dead_code(Graph& graph);
+
+// Keeps one of equal small constants, and one of equal nodes with the same inputs.
+void merge_duplicates(Graph& graph);
+
+// Computes nodes whose inputs are all constant, and puts the branch that an If is known to take in its
+// place. It goes into bodies itself, as what it finds outside may settle more inside.
 void fold_constants(Graph& graph);
 
-// Reads past Identity, and past a Cast to the type that a value already has.
+// Reads past nodes that change nothing, and shortens chains of views or of transposes.
 void bypass_copies(Graph& graph);
 
-// Drops nodes and constants that no output needs.
-void remove_dead_code(Graph& graph);
+// Marks the nodes that lead to a tree, in bodies too. See ops/exact.h.
+void mark_tree_sources(Graph& graph);
+
+// Level 2. These compute the same formula in fewer steps.
 
 // Lets trees read the original columns where nodes before them only pick, join, widen or truncate
 // columns, or mark zeros as missing.
 void fuse_tree_inputs(Graph& graph);
+
+// LayerNormalization and RMSNormalization, where a file spells them out.
+void fuse_norms(Graph& graph);
+
+// Gelu by erf or by tanh, likewise.
+void fuse_gelu(Graph& graph);
+
+// A Pad of zeros becomes the padding of the Conv after it.
+void fuse_pads(Graph& graph);
+
+// An Add after MatMul or Gemm.
+void fuse_biases(Graph& graph);
+
+// Relu or Clip after Conv, Gemm or MatMul.
+void fuse_clamps(Graph& graph);
+
+// Level 3. These change weights, and so how results are rounded.
+
+// BatchNormalization, and arithmetic with a constant for each channel, after Conv, Gemm or MatMul.
+void fold_channel_scales(Graph& graph);
+
+// A Scaler before LinearRegressor or LinearClassifier.
+void fold_scalers(Graph& graph);
 
 }  // namespace kilter::engine

@@ -6,5 +6,8 @@
 namespace kilter::engine {
 
 std::unique_ptr<Kernel> lower_trees(const Graph& graph, const Node& node);
+std::unique_ptr<Kernel> lower_matmul(const Graph& graph, const Node& node);
+std::unique_ptr<Kernel> lower_gemm(const Graph& graph, const Node& node);
+std::unique_ptr<Kernel> lower_conv(const Graph& graph, const Node& node);
 
 }  // namespace kilter::engine

@@ -1,0 +1,130 @@
+#include "engine/ir/infer.h"
+#include "engine/passes/captures.h"
+#include "engine/passes/passes.h"
+#include "engine/passes/purity.h"
+#include "engine/passes/rewriter.h"
+
+namespace kilter::engine {
+namespace {
+
+// A larger result is cheaper to compute on each call than to keep, unless it is a weight in another form.
+constexpr size_t kMaxFoldedBytes = size_t{64} << 20;
+
+// All results together may add this much to a model's constants, and make them this many times larger,
+// as casting 8-bit weights to float32 does.
+constexpr int64_t kSpareBytes = int64_t{256} << 20;
+constexpr int64_t kMaxGrowth = 4;
+
+// Bodies hold the constants that they share with the graph around them, so these may count twice.
+int64_t constant_bytes(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const ValueType& type : graph.types) bytes += type.contents ? type.contents->byte_size() : 0;
+  for (const Node& node : graph.nodes) {
+    for (const Graph& body : node.bodies) bytes += constant_bytes(body);
+  }
+  return bytes;
+}
+
+// The branch that the node is known to take, if it is an If whose outputs that branch's can stand for.
+std::optional<size_t> taken_branch(const Matcher& graph, const Node& node) {
+  const Tensor* condition = node.type == "If" ? graph.contents(node.inputs[0]) : nullptr;
+  if (condition == nullptr || condition->size() != 1 || condition->dtype() != DType::kBool)
+    return std::nullopt;
+  const size_t taken = *condition->data<uint8_t>() != 0 ? 0 : 1;
+  const Graph& branch = node.bodies[taken];
+  const bool alike = std::ranges::equal(node.outputs, branch.outputs, [&](ValueId outer, ValueId inner) {
+    const ValueType& given = branch.types[inner];
+    return outer == kNoValue ||
+           (graph.type(outer).kind == given.kind && graph.type(outer).dtype == given.dtype &&
+            graph.type(outer).optional == given.optional);
+  });
+  return alike ? std::optional(taken) : std::nullopt;
+}
+
+void inline_branch(Graph& graph, Rewriter& rewriter, Node& node, size_t taken) {
+  Graph& branch = node.bodies[taken];
+  std::vector<ValueId> outside(branch.types.size(), kNoValue);
+  const std::span<const ValueId> captures = node.captures(taken);
+  for (size_t i = 0; i < captures.size(); ++i) outside[branch.inputs[i]] = captures[i];
+  const auto move_out = [&](ValueId& id) {
+    if (id == kNoValue) return;
+    if (outside[id] == kNoValue) outside[id] = graph.add_value(branch.names[id], std::move(branch.types[id]));
+    id = outside[id];
+  };
+  for (Node& inner : branch.nodes) {
+    std::ranges::for_each(inner.inputs, move_out);
+    std::ranges::for_each(inner.outputs, move_out);
+    graph.nodes.push_back(std::move(inner));
+  }
+  std::ranges::for_each(branch.outputs, move_out);
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i] != kNoValue) rewriter.replace(node.outputs[i], branch.outputs[i]);
+  }
+  node.bodies.clear();
+}
+
+class Folder {
+ public:
+  explicit Folder(const Graph& graph)
+      : spare_bytes_(kSpareBytes + (kMaxGrowth - 1) * constant_bytes(graph)) {}
+
+  void fold(Graph& graph) {
+    Rewriter::walk(graph, [&](Rewriter& rewriter, Node& node) {
+      if (const std::optional<size_t> taken = taken_branch(rewriter, node)) {
+        inline_branch(graph, rewriter, node, *taken);
+        return;
+      }
+      fold_bodies(rewriter, node);
+      try {
+        infer_node(node, graph.types);  // a constant found earlier may settle its shape
+      } catch (const Error&) {
+        return;  // it fails again if a call reaches it, and a branch may see that none does
+      }
+      if (is_settled(node, graph.types) || compute(rewriter, node, graph.types)) rewriter.drop(node);
+    });
+  }
+
+ private:
+  void fold_bodies(Rewriter& graph, Node& node) {
+    filter_captures(node, [&](size_t body, ValueId inner, ValueId outer) {
+      node.bodies[body].types[inner] = graph.type(outer);
+      if (graph.contents(outer) == nullptr) return true;
+      graph.release(outer);
+      return false;
+    });
+    for (Graph& body : node.bodies) fold(body);
+  }
+
+  bool compute(const Matcher& graph, const Node& node, Types& types) {
+    if (!is_pure(node)) return false;
+    int64_t longest_input = 0;
+    int64_t growth = 0;
+    for (const ValueId id : node.inputs) {
+      if (id == kNoValue) continue;
+      const Tensor* input = graph.contents(id);
+      if (input == nullptr) return false;
+      longest_input = std::max(longest_input, input->size());
+      if (graph.readers(id) == 1) growth -= static_cast<int64_t>(input->byte_size());
+    }
+    for (const ValueId id : node.outputs) {
+      if (id == kNoValue) continue;
+      const std::optional<Shape> shape = types[id].shape();
+      if (!shape || types[id].dtype == DType::kUndefined) return false;
+      const size_t bytes = byte_count(types[id].dtype, *shape);
+      if (bytes > kMaxFoldedBytes && element_count(*shape) > longest_input) return false;
+      growth += static_cast<int64_t>(bytes);
+    }
+    if (node.op->traits().view) growth = 0;
+    if (growth > spare_bytes_ || !fold_node(node, types, kMaxTensorBytes)) return false;
+    spare_bytes_ -= growth;
+    return true;
+  }
+
+  int64_t spare_bytes_;
+};
+
+}  // namespace
+
+void fold_constants(Graph& graph) { Folder(graph).fold(graph); }
+
+}  // namespace kilter::engine

@@ -1,0 +1,120 @@
+// What Conv, Gemm and MatMul can do on the way: padding before, and a bias and a clamp after.
+#include <cmath>
+
+#include "engine/ops/fused.h"
+#include "engine/ops/shapes.h"
+#include "engine/passes/passes.h"
+#include "engine/passes/rewriter.h"
+
+namespace kilter::engine {
+namespace {
+
+ValueId input_of(const Node& node, size_t index) {
+  return index < node.inputs.size() ? node.inputs[index] : kNoValue;
+}
+
+// What a Pad puts before and after each of `rank` axes, if that is zeros and it cuts nothing off.
+std::optional<Shape> zero_padding(const Matcher& graph, const Node& pad, size_t rank) {
+  constexpr int64_t kMaxPadding = 1 << 20;
+  const ValueId value = input_of(pad, 2);
+  const Tensor& sizes = *graph.contents(pad.inputs[1]);
+  if (pad.attributes.get<std::string>("mode", "constant") != "constant" || input_of(pad, 3) != kNoValue ||
+      (value != kNoValue && graph.scalar(value) != 0.0) || sizes.dtype() != DType::kInt64 ||
+      std::cmp_not_equal(sizes.size(), 2 * rank)) {
+    return std::nullopt;
+  }
+  Shape padding = to_vector<int64_t>(sizes);
+  if (std::ranges::min(padding) < 0 || std::ranges::max(padding) > kMaxPadding) return std::nullopt;
+  return padding;
+}
+
+// Conv multiplies its own padding as it does any zeros. Pooling does not, so it gets no such rule.
+ValueId pad_in_conv(Rewriter& graph, const Node& conv) {
+  static const Pattern pad = op("Pad", {any(), constant()});
+  static const Pattern whole = op("Conv", {pad});
+  const std::optional<Match> match = graph.find(whole, conv.outputs[0]);
+  if (!match || conv.attributes.get<std::string>("auto_pad", "NOTSET") != "NOTSET") return kNoValue;
+  const size_t rank = graph.rank(conv.inputs[1]).value_or(0);
+  const std::optional<Shape> padding = rank < 3 ? std::nullopt : zero_padding(graph, match->node(pad), rank);
+  if (!padding) return kNoValue;
+  Shape pads;
+  for (size_t i = 0; i < padding->size(); ++i) {
+    if (i % rank >= 2) {
+      pads.push_back((*padding)[i]);
+    } else if ((*padding)[i] != 0) {
+      return kNoValue;
+    }
+  }
+  const std::span<const int64_t> own = conv.attributes.list<int64_t>("pads");
+  if (!own.empty() && (own.size() != pads.size() || std::ranges::max(own) > INT32_MAX / 2)) return kNoValue;
+  for (size_t i = 0; i < own.size(); ++i) pads[i] += own[i];
+  Attributes attributes = conv.attributes;
+  attributes.set("pads", pads);
+  std::vector<ValueId> inputs = conv.inputs;
+  inputs[0] = match->node(pad).inputs[0];
+  return graph.builder(conv).add("Conv", std::move(inputs), std::move(attributes));
+}
+
+// Whether adding `id` to `product` adds one value to each column, and never makes it larger.
+bool is_bias_for(const Matcher& graph, ValueId id, const Node& product) {
+  const std::optional<Shape> shape = graph.type(id).shape();
+  const std::optional<Dims>& weights = graph.type(product.inputs[1]).dims;
+  if (!shape || !weights || weights->size() < 2 ||
+      shape->size() > graph.rank(product.outputs[0]).value_or(1)) {
+    return false;
+  }
+  const bool transposed = product.type == "Gemm" && product.attributes.flag("transB");
+  const Dim& columns = transposed ? weights->front() : weights->back();
+  return element_count(*shape) == 1 ||
+         (element_count(*shape) == shape->back() && same(shape->back(), columns));
+}
+
+ValueId bias_in_product(Rewriter& graph, const Node& add) {
+  static const Pattern product = either({op("MatMul"), op("Gemm")});
+  static const Pattern bias = any();
+  static const Pattern whole = product + bias;
+  const std::optional<Match> match = graph.find(whole, add.outputs[0]);
+  if (!match) return kNoValue;
+  const Node& plain = match->node(product);
+  if (input_of(plain, 2) != kNoValue || !is_bias_for(graph, (*match)[bias], plain)) return kNoValue;
+  const std::vector inputs{plain.inputs[0], plain.inputs[1], (*match)[bias]};
+  if (plain.type == "MatMul") return graph.builder(add).add(kFusedMatMul, inputs);
+  Attributes attributes = plain.attributes;
+  attributes.set("beta", 1.0F);
+  return graph.builder(add).add("Gemm", inputs, std::move(attributes));
+}
+
+std::optional<Clamp> clamp_of(const Matcher& graph, const Node& node) {
+  if (node.type == "Relu") return Clamp{.low = 0};
+  using Limits = std::numeric_limits<float>;
+  const auto bound = [&](size_t index, float absent) {
+    const ValueId id = input_of(node, index);
+    return id == kNoValue ? absent : static_cast<float>(graph.scalar(id).value_or(NAN));
+  };
+  const Clamp clamp{bound(1, Limits::lowest()), bound(2, Limits::max())};
+  return clamp.low <= clamp.high ? std::optional(clamp) : std::nullopt;
+}
+
+ValueId clamp_in_product(Rewriter& graph, const Node& node) {
+  static const Pattern product = either({op("Conv"), op("Gemm"), op("MatMul"), op(kFusedMatMul)});
+  static const Pattern whole = either({op("Relu", {product}), op("Clip", {product})});
+  const std::optional<Match> match = graph.find(whole, node.outputs[0]);
+  const std::optional<Clamp> clamp = match ? clamp_of(graph, node) : std::nullopt;
+  if (!clamp) return kNoValue;
+  const Node& plain = match->node(product);
+  if (plain.type == kFusedMatMul && Clamp::of(plain.attributes) != Clamp()) return kNoValue;
+  Attributes attributes = plain.attributes;
+  clamp->write(attributes);
+  const std::string_view type = plain.type == "Conv"   ? kFusedConv
+                                : plain.type == "Gemm" ? kFusedGemm
+                                                       : kFusedMatMul;
+  return graph.builder(node).add(type, plain.inputs, std::move(attributes));
+}
+
+}  // namespace
+
+void fuse_pads(Graph& graph) { fuse(graph, {pad_in_conv}); }
+void fuse_biases(Graph& graph) { fuse(graph, {bias_in_product}); }
+void fuse_clamps(Graph& graph) { fuse(graph, {clamp_in_product}); }
+
+}  // namespace kilter::engine

@@ -31,6 +31,7 @@ def mean_of_values(mask, *rest, values=(1, 2, 6), dtype=np.float32):
     [
         (mean_of_values(np.array([True, False, True])), {"opset": 23}, [3.5, 3.5]),
         (mean_of_values(np.array([True, True, False])), {"opset": 23, "is_causal": 1}, [1, 1.5]),
+        (mean_of_values(np.array([[False], [True]])), {"opset": 23}, [0, 3]),
         (mean_of_values(np.int32([-999, 0, 0])), {"opset": 23}, [4, 4]),
         (mean_of_values(np.float32([[0], [5]])), {"opset": 23}, [3, 3]),
         (mean_of_values(np.float32([0, 0])), {"opset": 24}, [1.5, 1.5]),

@@ -16,6 +16,9 @@ enum Output : uint8_t { kResult, kPresentKey, kPresentValue, kScores, kOutputCou
 // After which step kScores is taken.
 enum class Stage : uint8_t { kProduct, kCapped, kMasked, kSoftmax };
 
+template <class T>
+constexpr T kHidden = -std::numeric_limits<T>::infinity();
+
 struct Row {
   int64_t sample;
   int64_t head;
@@ -173,7 +176,12 @@ class Attention final : public Op {
     show(Stage::kCapped);
     apply_masks(call, row, scores);
     show(Stage::kMasked);
-    softmax(scores.data(), scores.data(), std::ssize(scores), 1);
+    // A query that sees no key, such as padding, gives zeros. Softmax would give NaN.
+    if (std::ranges::count(scores, kHidden<T>) == std::ssize(scores)) {
+      std::ranges::fill(scores, 0);
+    } else {
+      softmax(scores.data(), scores.data(), std::ssize(scores), 1);
+    }
     show(Stage::kSoftmax);
 
     const HeadLayout result(call.out(kResult).shape(), query_heads_);
@@ -187,7 +195,6 @@ class Attention final : public Op {
 
   template <class T>
   void apply_masks(const Call& call, Row row, std::span<T> scores) const {
-    constexpr T kHidden = -std::numeric_limits<T>::infinity();
     int64_t visible = std::ssize(scores);
     if (call.has(kKeyCounts)) {
       const int64_t count = call.in(kKeyCounts).data<int64_t>()[row.sample];
@@ -205,11 +212,11 @@ class Attention final : public Op {
         if (mask->dtype() != DType::kBool) {
           scores[key] += mask->data<T>()[at];
         } else if (mask->data<uint8_t>()[at] == 0) {
-          scores[key] = kHidden;
+          scores[key] = kHidden<T>;
         }
       }
     }
-    std::ranges::fill(scores.subspan(visible), kHidden);
+    std::ranges::fill(scores.subspan(visible), kHidden<T>);
   }
 
   int64_t query_heads_;

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from oracle import check, reference, refused
 
 
@@ -57,7 +58,7 @@ def test_rotary_embedding(shape, interleaved):
     check("RotaryEmbedding", [*normals(shape, (5, 2), (5, 2)), np.int64([[4, 0, 2]])], reference, **options)
 
 
-def test_function_bodies_work_with_free_dimensions():
+def test_operators_with_state_work_with_free_dimensions():
     inputs = normals((2, 3, 8), (2, 3, 4), (2, 3, 6), (2, 2, 2, 3), (2, 3, 2), (2, 3, 1))
     check("LinearAttention", inputs, reference, 1e-4, opset=27, outputs=2, q_num_heads=4, kv_num_heads=2)
     inputs = normals((2, 3, 2), (3, 1, 4), (3,))
@@ -77,6 +78,11 @@ HEADS = (1, 2, 3, 4)
         ("Attention", normals(HEADS, HEADS, HEADS, None, HEADS), "or neither"),
         ("Attention", normals(HEADS, HEADS, HEADS, None, HEADS, (1, 2, 2, 4)), "input 5 must have the shape"),
         ("Attention", mean_of_values(None, None, None, np.int64([4])), "from 0 to 3"),
+        (
+            "CausalConvWithState",
+            normals((1, 2, 3), (2, 1, 3), None, (1, 2, 1)),
+            "input 3 must have the shape",
+        ),
         ("RotaryEmbedding", [*normals(HEADS, (5, 2), (5, 2)), np.int64([[0, 1, 5]])], "position 5"),
         ("RotaryEmbedding", normals(HEADS, (1, 3, 3), (1, 3, 3)), "input 1 must have the shape"),
         ("RotaryEmbedding", normals(HEADS, (1, 2, 2), (1, 2, 2)), "must broadcast"),
@@ -84,4 +90,4 @@ HEADS = (1, 2, 3, 4)
     ],
 )
 def test_refusals(op, inputs, message):
-    refused(op, inputs, message, opset=24)
+    refused(op, inputs, message, opset=27)

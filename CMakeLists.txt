@@ -23,6 +23,7 @@ find_package(Arrow CONFIG REQUIRED)
 find_package(Parquet CONFIG REQUIRED)
 find_package(utf8proc CONFIG REQUIRED)
 find_library(LIBZIP_LIBRARY zip REQUIRED)
+find_path(FLATBUFFERS_INCLUDE flatbuffers/verifier.h REQUIRED)
 find_path(ONNXRUNTIME_INCLUDE onnxruntime_c_api.h REQUIRED PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 
 add_subdirectory(src)

@@ -20,6 +20,7 @@ dependencies:
   # C++ libraries
   - cli11=2.7.2
   - fast_float=8.1.0
+  - flatbuffers=25.12.19
   - fmt=12.2.0
   - gtest=1.18.0
   - libarrow=25.0.0=*cpu
@@ -47,8 +48,11 @@ dependencies:
   - scipy=1.17.1
   # Runtimes and converters to compare with, from their makers' wheels
   - pip:
+      - ai-edge-litert==2.4.1
       - flatbuffers==25.12.19
       - lightgbm==4.7.0
       - onnxmltools==1.16.0
       - onnxruntime==1.32.0
+      - openvino==2026.5.1
       - skl2onnx==1.20.0
+      - tract==0.23.9

@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_engine NB_SUPPRESS_WARNINGS NOMINSIZE module.cc)
 target_compile_options(nanobind-static PRIVATE -w) # not our code
 target_link_libraries(_engine PRIVATE kilter_engine_api)
+target_link_options(_engine PRIVATE LINKER:--exclude-libs,ALL) # only libkilter exports the C++ API
 
 if(SKBUILD)
   install(TARGETS _engine DESTINATION kilter)

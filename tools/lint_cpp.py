@@ -29,7 +29,7 @@ def cache_folder() -> Path:
 
 def find_sources(paths: list[Path]) -> list[Path]:
     found = (file for path in paths for file in (path.rglob("*") if path.is_dir() else [path]))
-    return sorted(file.resolve() for file in found if file.suffix in {".cc", ".h"})
+    return sorted(file.resolve() for file in found if file.suffix in {".c", ".cc", ".h"})
 
 
 @functools.cache

@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from oracle import assert_same, graph_model, ort
 
 from kilter import Error, FallbackNode, FallbackWarning, InferenceSession
+from oracle import assert_same, graph_model, ort
 
 OPSETS = {"": 21, "com.microsoft": 1}
 SQUARE = np.array([[4, 1], [2, 3]], np.float32)

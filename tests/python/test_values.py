@@ -217,7 +217,9 @@ def test_an_endless_loop_times_out_and_lets_other_threads_run():
         helper.make_tensor_value_info("start", TensorProto.BOOL, []),
         helper.make_value_info("x", FLOATS),
     ]
-    session = InferenceSession(model_of(nodes, inputs, [helper.make_value_info("y", FLOATS)]), timeout=0.5)
+    session = InferenceSession(
+        model_of(nodes, inputs, [helper.make_value_info("y", FLOATS)]), fallback=False, timeout=0.5
+    )
     woke = threading.Event()
     threading.Timer(0.05, woke.set).start()
     interval = sys.getswitchinterval()

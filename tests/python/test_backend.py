@@ -38,6 +38,7 @@ def suites():
 @pytest.mark.parametrize("kind", ["Node", "Simple", "PyTorchConverted", "PyTorchOperator"])
 def test_onnxs_own_runner(suites, kind):
     excepted = {f"{line.split()[0]}_cpu" for line in EXCEPTIONS.read_text().splitlines() if line.strip()}
+    excepted.add("test_loop16_seq_none_cpu")  # the runner cannot compare a sequence that holds a scalar
     suite = suites[f"OnnxBackend{kind}ModelTest"]
     names = [name for name in vars(suite) if name.endswith("_cpu") and name not in excepted]
     result = unittest.TestResult()

@@ -52,6 +52,10 @@ def body_of(nodes, inputs, outputs, stored=()):
 
 
 BETWEEN = model_of([node("Add", "x x", "a"), lacking("Inverse", "a", "b"), node("Mul", "b x", "y")])
+# The engine has the operator, but takes at most 64 inputs.
+LONG_PRODUCT = node("Einsum", "x " * 65, "y", equation=",".join("i" * 65) + "->i")
+# It knows no operator at this opset, so all of a model falls back.
+LATER_OPSETS = {"": 28, "ai.onnx.ml": 1}
 
 
 @pytest.mark.parametrize("level", range(4))
@@ -148,6 +152,64 @@ def test_inside_a_function():
     assert_same(session.run(None, {"x": SQUARE}), [np.tril(SQUARE), np.triu(SQUARE, 1)])
 
 
+def test_a_node_that_the_engine_refuses():
+    session = load(model_of([LONG_PRODUCT], x=SQUARE[0]))
+    assert "65 inputs" in session.get_fallback_regions()[0][0].reason
+    assert session.run(None, {"x": [2, -1]})[0].tolist() == [2.0**65, -1]
+
+
+def test_a_type_that_both_refuse_gives_both_reasons():
+    model = model_of([node("Add", "x x", "y")], x=np.ones(1, np.complex64))
+    with pytest.raises(Error, match=r"Add \(opset 21: .* type complex64\), .* failed too: .*complex64"):
+        InferenceSession(model)
+
+
+def test_sequences_and_optionals():
+    floats = helper.make_tensor_type_proto(TensorProto.FLOAT, None)
+    nodes = [node("SequenceInsert", "items x", "longer"), node("Identity", "maybe", "same")]
+    model = model_of(nodes, "longer same", opsets=LATER_OPSETS)
+    model.graph.input.append(helper.make_value_info("items", helper.make_sequence_type_proto(floats)))
+    model.graph.input.append(helper.make_value_info("maybe", helper.make_optional_type_proto(floats)))
+    session = load(model)
+    assert [port.type for port in session.get_outputs()] == ["seq(tensor(float))", "optional(tensor(float))"]
+    for maybe in (None, SQUARE[1]):
+        found = session.run(None, {"x": SQUARE, "items": [SQUARE[0]], "maybe": maybe})
+        assert_same(found, [[SQUARE[0], SQUARE], maybe])
+    with pytest.raises(Error, match="cannot be given an empty sequence"):
+        session.run(None, {"x": SQUARE, "items": []})
+
+
+@pytest.mark.parametrize(
+    "element", [TensorProto.INT4, TensorProto.UINT2, TensorProto.INT2, TensorProto.FLOAT8E8M0]
+)
+def test_narrow_types(element):
+    x = np.array([1, 0, 1, 1, 0] if element != TensorProto.FLOAT8E8M0 else [1, 2, 4], np.float32)
+    narrow = x.astype(helper.tensor_dtype_to_np_dtype(element))
+    nodes = [node("Cast", "x", "down", to=element), node("Cast", "narrow", "up", to=TensorProto.FLOAT)]
+    session = load(model_of(nodes, "down up", opsets=LATER_OPSETS, x=x, narrow=narrow))
+    assert_same(session.run(None, {"x": x, "narrow": narrow}), [narrow, x])
+
+
+def test_external_data_inside_a_region_is_found_from_the_models_folder(tmp_path):
+    def save(location):
+        weight = TensorProto(
+            name="w", data_type=TensorProto.FLOAT, dims=[2, 2], data_location=TensorProto.EXTERNAL
+        )
+        weight.external_data.add(key="location", value=location)
+        branch = body_of([node("Add", "x w", "sum")], "", "sum", [weight])
+        choice = node("If", "flag", "y", then_branch=branch, else_branch=branch)
+        model = model_of([choice], stored={"flag": True}, opsets=LATER_OPSETS)
+        (tmp_path / "inner/model.onnx").write_bytes(model.SerializeToString())
+        return tmp_path / "inner/model.onnx"
+
+    (tmp_path / "inner").mkdir()
+    for folder in (tmp_path, tmp_path / "inner"):
+        (folder / "w.bin").write_bytes(SQUARE.tobytes())
+    assert_same(load(save("w.bin")).run(None, {"x": SQUARE}), [2 * SQUARE])
+    with pytest.raises(Error, match="folder"):
+        InferenceSession(save("../w.bin"))
+
+
 def test_threads_share_a_region():
     session = load(BETWEEN)
     squares = [scale * np.eye(scale, dtype=np.float32) + 1 for scale in range(1, 40)]
@@ -191,14 +253,29 @@ def test_an_absent_library_says_how_to_install_one(tmp_path):
         InferenceSession(BETWEEN, fallback_library=tmp_path / "absent.so")
 
 
+def in_new_process(folder, model, script):
+    onnx.save(model, folder / "model.onnx")
+    command = [sys.executable, "-c", f"import sys, kilter\n{script}"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
 def test_the_onnxruntime_package_is_used_but_not_imported(tmp_path):
-    onnx.save(BETWEEN, tmp_path / "model.onnx")
     script = (
-        "import sys, kilter; kilter.InferenceSession('model.onnx')\n"
-        "print('onnxruntime' in sys.modules, 'onnxruntime/capi/libonnxruntime' in open('/proc/self/maps').read())"
+        "kilter.InferenceSession('model.onnx')\n"
+        "print('onnxruntime' in sys.modules, 'capi/libonnxruntime' in open('/proc/self/maps').read())"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    done = in_new_process(tmp_path, BETWEEN, script)
     assert done.stdout == "False True\n"
     assert "FallbackWarning" in done.stderr
+
+
+def test_an_older_library_gets_an_opset_that_it_knows(tmp_path):
+    """Without the package, the loader finds the toolchain's ONNX Runtime, which predates opset 27."""
+    script = (
+        "sys.modules['onnxruntime'] = None\n"
+        "print(kilter.InferenceSession('model.onnx').run(None, {'x': [1, -1]})[0])"
+    )
+    model = model_of([LONG_PRODUCT], opsets={"": 27}, x=SQUARE[0])
+    assert in_new_process(tmp_path, model, script).stdout == "[ 1. -1.]\n"

@@ -74,9 +74,10 @@ std::optional<double> ResizeFilter::source_of(const ResizeAxis& axis, int64_t po
 
 int64_t ResizeFilter::nearest_to(const ResizeAxis& axis, double source) const {
   const bool shrinks = axis.exact_out < static_cast<double>(axis.in);
+  const double half = axis.from_scale ? 0.5 + 1e-6 : 0.5;  // a tie that the scale's rounding moved is a tie
   switch (ceil_when_shrinking_ && shrinks ? Rounding::kCeil : rounding_) {
-    case Rounding::kHalfDown: source = std::ceil(source - 0.5); break;
-    case Rounding::kHalfUp: source = std::floor(source + 0.5); break;
+    case Rounding::kHalfDown: source = std::ceil(source - half); break;
+    case Rounding::kHalfUp: source = std::floor(source + half); break;
     case Rounding::kFloor: source = std::floor(source); break;
     case Rounding::kCeil: source = std::ceil(source); break;
   }

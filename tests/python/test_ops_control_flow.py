@@ -4,9 +4,9 @@ import numpy as np
 import onnx.parser
 import pytest
 from onnx import helper
-from oracle import assert_same, native, ort
 
 import kilter
+from oracle import assert_same, native, ort
 
 RAMP = np.arange(6, dtype=np.float32).reshape(2, 3)
 YES, NO = np.array(True), np.array(False)
@@ -79,6 +79,19 @@ def test_a_known_condition_gives_the_shapes_of_its_branch():
     assert inferred_shapes(SQUEEZE_IF_ONE.format(rows=2)) == [[2, 3]]
 
 
+@pytest.mark.parametrize("rows", ["N", "2"])
+def test_a_known_branch_may_give_a_shape_beside_data(rows):
+    text = f"""g (float[{rows}, 3] x) => (float[] y, float[] z) <int64[1] one = {{1}}> {{
+        rows = Shape<end = 1>(x)
+        c = Greater(rows, one)
+        shape, y = If(c) <
+            then_branch = t () => (int64[] s, float[] a) {{ a = Transpose(x) s = Shape(a) }},
+            else_branch = e () => (int64[] s, float[] b) {{ b = Neg(x) s = Size(x) }}>
+        z = Reshape(x, shape)
+    }}"""
+    agrees(text, {"x": RAMP}, expected=[[RAMP.T, RAMP.reshape(3, 2)]])
+
+
 def test_a_branch_fails_only_when_it_is_taken():
     text = """g (bool c, float[2, 3] x) => (float[] y) <int64[1] five = {5}> {
         y = If(c) <then_branch = t () => (float[] a) { a = Reshape(x, five) },
@@ -94,7 +107,8 @@ def test_a_branch_fails_only_when_it_is_taken():
     ("kind", "dtype"), [("float", np.float32), ("string", object), ("float16", np.float16)]
 )
 def test_carried_values_may_rotate_and_be_scanned(kind, dtype):
-    text = f"""g (int64 n, {kind}[A] a, {kind}[B] b, {kind}[C] c) => ({kind}[] p, {kind}[] q, {kind}[] r, {kind}[] s, int64[] t) {{
+    text = f"""g (int64 n, {kind}[A] a, {kind}[B] b, {kind}[C] c)
+        => ({kind}[] p, {kind}[] q, {kind}[] r, {kind}[] s, int64[] t) {{
         p, q, r, s, t = Loop(n, "", a, b, c) <body = b (int64 i, bool go, {kind}[] x, {kind}[] y, {kind}[] z)
             => (bool go, {kind}[] y, {kind}[] z, {kind}[] x, {kind}[] a, int64 i) {{}}>
     }}"""
@@ -108,7 +122,8 @@ def test_carried_values_may_rotate_and_be_scanned(kind, dtype):
 
 
 GROWING = """g (int64 n, float[2, 3] x) => (float[] kept, float[] grown, float[] follows, float[] sums) {
-    kept, grown, follows, sums = Loop(n, "", x, x, x) <body = b (int64 i, bool go, float[] k, float[] g, float[] f)
+    kept, grown, follows, sums = Loop(n, "", x, x, x)
+        <body = b (int64 i, bool go, float[] k, float[] g, float[] f)
         => (bool on, float[] k2, float[] g2, float[] f2, float[] sum) {
             on = Identity(go)
             k2 = Add(k, x)
@@ -135,8 +150,10 @@ def test_no_iteration_gives_the_inputs_and_empty_scan_outputs():
 
 
 def halving(trip_count, condition, counter="int64 i"):
-    return f"""g (int64 n, bool c, float x) => (float y, int64[] steps) <float one = {{1}}, float two = {{2}}> {{
-        y, steps = Loop({trip_count}, {condition}, x) <body = b ({counter}, bool go, float v) => (bool on, float h, int64[] j) {{
+    return f"""g (int64 n, bool c, float x) => (float y, int64[] steps)
+        <float one = {{1}}, float two = {{2}}> {{
+        y, steps = Loop({trip_count}, {condition}, x)
+        <body = b ({counter}, bool go, float v) => (bool on, float h, int64[] j) {{
             h = Div(v, two)
             on = Greater(h, one)
             j = Identity(i)
@@ -162,7 +179,8 @@ def test_a_body_may_take_its_counter_as_a_vector():
 def test_names_are_captured_through_levels_and_may_be_shadowed():
     text = """g (int64 n, float[2, 3] x, float[3] w) => (float[] y, float[] all) <int64 one = {1}> {
         far = Neg(w)
-        y, all = Loop(n, "", x) <body = outer (int64 i, bool go, float[] x) => (bool go, float[] next, float[] next) {
+        y, all = Loop(n, "", x) <body = outer (int64 i, bool go, float[] x)
+            => (bool go, float[] next, float[] next) {
             next = Loop(i, "", x) <body = inner (int64 j, bool go, float[] w) => (bool go, float[] out) {
                 first = Less(j, one)
                 out = If(first) <then_branch = t () => (float[] a) { a = Add(w, far) },
@@ -246,7 +264,8 @@ def test_a_sequence_that_grows_without_end_is_an_error():
     text = """g (int64[1] size) => (seq(float[]) items) {
         block = ConstantOfShape(size)
         start = SequenceConstruct(block)
-        items = Loop("", "", start) <body = b (int64 i, bool go, seq(float[]) s) => (bool go, seq(float[]) t) {
+        items = Loop("", "", start) <body = b (int64 i, bool go, seq(float[]) s)
+            => (bool go, seq(float[]) t) {
             zero = Sub(i, i)
             item = SequenceAt(s, zero)
             t = SequenceInsert(s, item)
@@ -257,10 +276,14 @@ def test_a_sequence_that_grows_without_end_is_an_error():
 
 def test_a_loop_carries_an_optional():
     text = """g (int64 n, optional(float[2, 3]) start, float[2, 3] x) => (optional(float[]) y, bool[] had) {
-        y, had = Loop(n, "", start) <body = b (int64 i, bool go, optional(float[]) o) => (bool go, optional(float[]) p, bool has) {
+        y, had = Loop(n, "", start) <body = b (int64 i, bool go, optional(float[]) o)
+            => (bool go, optional(float[]) p, bool has) {
             has = OptionalHasElement(o)
-            p = If(has) <then_branch = t () => (optional(float[]) a) { v = OptionalGetElement(o) s = Add(v, x) a = Optional(s) },
-                         else_branch = e () => (optional(float[]) b) { b = Optional(x) }>
+            p = If(has) <then_branch = t () => (optional(float[]) a) {
+                v = OptionalGetElement(o)
+                s = Add(v, x)
+                a = Optional(s)
+            }, else_branch = e () => (optional(float[]) b) { b = Optional(x) }>
         }>
     }"""
     feeds = trips(0, 3, start=None, x=RAMP) + trips(2, start=-RAMP, x=RAMP)
@@ -273,7 +296,8 @@ def test_a_loop_carries_an_optional():
 
 
 def scan(attributes, lengths=""):
-    return f"""g (int64[B] lengths, float[] state, float[] a, float[] b) => (float[] final, float[] sums, float[] products) {{
+    return f"""g (int64[B] lengths, float[] state, float[] a, float[] b)
+        => (float[] final, float[] sums, float[] products) {{
         final, sums, products = Scan({lengths} state, a, b) <num_scan_inputs = 2, {attributes}
             body = s (float[] total, float[] x, float[] y) => (float[] next, float[] sum, float[] product) {{
                 product = Mul(x, y)
@@ -361,8 +385,10 @@ def test_loop_refusals(outputs, nodes, message):
 
 
 def test_sequence_map():
-    text = """g (seq(float[]) a, seq(float[]) b, float[3] w, float k) => (seq(float[]) sums, seq(int64[]) shapes) {
-        sums, shapes = SequenceMap(a, b, w) <body = m (float[] x, float[] y, float[3] z) => (float[] sum, int64[] shape) {
+    text = """g (seq(float[]) a, seq(float[]) b, float[3] w, float k)
+        => (seq(float[]) sums, seq(int64[]) shapes) {
+        sums, shapes = SequenceMap(a, b, w)
+        <body = m (float[] x, float[] y, float[3] z) => (float[] sum, int64[] shape) {
             sum = Sum(x, y, z, k)
             shape = Shape(sum)
         }>

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from oracle import check, node_model, ort, refused
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}

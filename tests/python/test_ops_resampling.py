@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from oracle import check, node_model, ort, reference, refused
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from oracle import assert_same, check, graph_model, native, ort, refused
 
 import kilter
+from oracle import assert_same, check, graph_model, native, ort, refused
 
 BLOCK = np.arange(30, dtype=np.float32).reshape(2, 5, 3)
 

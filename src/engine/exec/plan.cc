@@ -1,5 +1,7 @@
 #include "engine/exec/plan.h"
 
+#include "engine/ir/value_copy.h"
+
 namespace kilter::engine {
 namespace {
 
@@ -100,7 +102,7 @@ std::span<const Value> Plan::run(std::span<const Value* const> inputs, std::byte
     if (graph_->types[id].is_tensor()) {
       slots_[id].tensor.rebind(inputs[i]->tensor.data());
     } else {
-      slots_[id] = *inputs[i];
+      copy_value(*inputs[i], slots_[id]);
     }
   }
   for (Step& step : steps_) {
@@ -119,7 +121,7 @@ std::span<const Value> Plan::run(std::span<const Value* const> inputs, std::byte
     if (output_is_fixed_[i]) {
       outputs_[i].tensor.rebind(slot.tensor.data());
     } else if (slot.kind == ValueKind::kSequence) {
-      outputs_[i] = slot;  // its items own their elements, or are the caller's
+      copy_value(slot, outputs_[i]);  // its items own their elements, or are the caller's
     } else {
       // A view of a value on the heap must outlive that value, as it may be the next call's input.
       outputs_[i] = slot.kept();

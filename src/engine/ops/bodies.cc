@@ -3,6 +3,7 @@
 #include "base/elements.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "engine/ir/value_copy.h"
 
 namespace kilter::engine {
 
@@ -60,7 +61,7 @@ void Carried::hand_over(const Value& output, Value& input) {
   if (output.kind != ValueKind::kTensor) {
     // The items of a sequence are never in a body's arena.
     if (output.kind == ValueKind::kSequence) {
-      input = output;
+      copy_value(output, input);
     } else {
       input = output.kept();
     }

@@ -95,7 +95,7 @@ class GridSample final : public Op {
       (found != taps.end() ? *found : taps.emplace_back(*inside, 0)).weight += weight;
     };
     if (mode_ == Interpolation::kNearest) {
-      add(static_cast<int64_t>(std::nearbyint(position)), 1);
+      add(static_cast<int64_t>(std::nearbyint(position)), 1.0);
       return;
     }
     const auto before = static_cast<int64_t>(std::floor(position));

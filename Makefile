@@ -65,6 +65,7 @@ dist: $(STAMP) ## Build a wheel in dist/
 clean: ## Remove what was built, but keep the toolchain
 	rm -rf build dist .mypy_cache .pytest_cache .ruff_cache
 	rm -rf .toolchain/bin/kilter .toolchain/libexec/kilter .toolchain/lib/python3*/site-packages/kilter
+	rm -rf .toolchain/lib/libkilter.so* .toolchain/lib/cmake/kilter .toolchain/include/kilter
 
 # The script leaves the stamp alone when there is nothing to install.
 $(STAMP): always

@@ -44,6 +44,7 @@ class OrtSessionModel final : public LoadedModel {
     Values outputs(output_names_.size());
     call(inputs, outputs);
     std::vector<Value> values;
+    values.reserve(signature_.outputs.size());
     for (const Port& port : signature_.outputs) {
       values.push_back(copy_value(outputs.data()[values.size()], port));
     }

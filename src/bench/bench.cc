@@ -79,8 +79,7 @@ Measurements bench(const std::vector<BenchTarget>& targets, const RunSettings& r
   return measure(executors, settings);
 }
 
-Latency time_alone(Runner& runner, const std::vector<Tensor>& pool, int64_t batch, int64_t warmup,
-                   int64_t n) {
+Latency time_alone(Runner& runner, const Feed& pool, int64_t batch, int64_t warmup, int64_t n) {
   runner.set_pool(pool);
   LoadedExecutor loaded(runner);
   Executor* const executor = &loaded;

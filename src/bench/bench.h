@@ -25,7 +25,7 @@ struct BenchSettings {
 // A target and the rows to time it on: one tensor for each of its inputs, of any numeric type.
 struct BenchTarget {
   Target target;
-  std::vector<Tensor> pool;
+  Feed pool;
 };
 
 struct Measurements {
@@ -44,6 +44,6 @@ Measurements bench(const std::vector<BenchTarget>& targets, const RunSettings& r
                    const BenchSettings& settings);
 
 // Times a model that is already loaded: `warmup` calls, then `n` samples. Throws if it fails.
-Latency time_alone(Runner& runner, const std::vector<Tensor>& pool, int64_t batch, int64_t warmup, int64_t n);
+Latency time_alone(Runner& runner, const Feed& pool, int64_t batch, int64_t warmup, int64_t n);
 
 }  // namespace kilter

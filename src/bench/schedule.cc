@@ -170,10 +170,10 @@ class Schedule {
       latency.batch = batch;
       latency.threads = lane.prepared.threads;
       if (lane.group > 1) {
-        note(fmt::format(
-            "At batch {}, a call to {} is too short for the clock, so each sample is the mean of a "
-            "group of {} calls; the percentiles are those of the groups.",
-            grouped(batch), id, lane.group));
+        note(
+            fmt::format("{} call to {} is too short for the clock, so each sample is the mean of a "
+                        "group of {} calls; the percentiles are those of the groups.",
+                        batch == 0 ? "A" : fmt::format("At batch {}, a", grouped(batch)), id, lane.group));
       }
       if (lane.prepared.threads > available_cores()) {
         note(fmt::format("{} threads share {}.", lane.prepared.threads, count_of(available_cores(), "core")));

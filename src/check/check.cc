@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/elements.h"
@@ -17,7 +18,7 @@
 namespace kilter {
 namespace {
 
-using Rows = std::vector<Tensor>;
+using Rows = Feed;
 
 // Some rows from one origin, and the matches to run on them.
 struct Pass {
@@ -29,11 +30,20 @@ struct Pass {
 };
 
 bool is_table(const Rows& rows) {
-  return rows.size() == 1 && rows[0].rank() == 2 && rows[0].dtype() != DType::kString;
+  return rows.size() == 1 && rows[0].tensor.rank() == 2 && rows[0].tensor.dtype() != DType::kString;
 }
 
 const Forest* forest_of(const Match& match) {
   return (match.reference().forest ? match.reference() : match.candidate()).forest.get();
+}
+
+// A row of an image or a sequence costs far more than one of a table.
+std::vector<Shape> shapes_of_random_rows(const InputShapes& inputs) {
+  if (inputs.given()) return inputs.shapes();
+  const bool is_tabular = std::ranges::all_of(inputs.ports(), [](const Port& port) {
+    return port.dims && (port.dims->size() == 1 || (port.dims->size() == 2 && port.dims->back().known()));
+  });
+  return inputs.shapes_for(std::min<int64_t>(chunk_rows(inputs.shapes()), is_tabular ? 128 : 2));
 }
 
 class Checker {
@@ -45,7 +55,6 @@ class Checker {
         matches_.emplace_back(subjects[first], subjects[second], settings);
       }
     }
-    if (const Subject* subject = first_alive(subjects)) inputs_ = subject->signature().inputs;
   }
 
   void check() {
@@ -73,10 +82,12 @@ class Checker {
   }
 
   void check_user_rows() {
+    const bool has_trees =
+        std::ranges::any_of(subjects_, [](const Subject& one) { return one.forest != nullptr; });
     const auto next = [&] {
-      auto rows = run_.data->next(chunk_rows(inputs_));
-      if (rows && real_rows_.size() == 0 && is_table(*rows))
-        real_rows_ = cast_to((*rows)[0], DType::kFloat64).clone();
+      auto rows = run_.data->next(run_.rows_per_call);
+      if (rows && has_trees && real_rows_.size() == 0 && is_table(*rows))
+        real_rows_ = cast_to((*rows)[0].tensor, DType::kFloat64).clone();
       return rows;
     };
     run_pass({RowOrigin::kUser, open_matches([](const Match&) { return true; }), next,
@@ -98,10 +109,10 @@ class Checker {
     SplitRows builder(forests, {features, precision, run_.seed, settings_.exhaustive, real_rows_});
     bool started = false;
     const auto next = [&]() -> std::optional<Rows> {
-      const Tensor rows = builder.next(chunk_rows(inputs_));
+      const Tensor rows = builder.next(chunk_rows({{1, static_cast<int64_t>(features)}}));
       if (std::exchange(started, true) && rows.size() == 0) return std::nullopt;
       // A forest without splits still has its leaves to show.
-      return Rows{rows.size() > 0 ? rows : plausible_rows(*forests[0], features, 16, run_.seed)};
+      return feed_of(rows.size() > 0 ? rows : plausible_rows(*forests[0], features, 16, run_.seed));
     };
     std::optional<Widening> widening;
     if (settings_.widen_built_rows && subjects_[0].forest) widening.emplace(*subjects_[0].forest);
@@ -128,11 +139,12 @@ class Checker {
     const auto matches = open_matches([](const Match& match) { return forest_of(match) == nullptr; });
     if (matches.empty()) return;
     constexpr int kChunks = 8;
+    const std::vector<Shape> shapes = shapes_of_random_rows(run_.shapes);
     Random random(run_.seed);
     int made = 0;
     const auto next = [&]() -> std::optional<Rows> {
       if (made++ == kChunks) return std::nullopt;
-      return random_inputs(inputs_, std::min<int64_t>(chunk_rows(inputs_), 128), random);
+      return random_inputs(run_.shapes.ports(), shapes, random);
     };
     run_pass({RowOrigin::kRandom, matches, next, [&] { return static_cast<double>(made) / kChunks; }});
     result_.note(
@@ -163,7 +175,8 @@ class Checker {
     for (bool first_chunk = true; rows; first_chunk = false) {
       const auto working = subjects_in(pass.matches);
       if (working.empty()) break;
-      const Rows reference_rows = pass.widening != nullptr ? Rows{pass.widening->apply(rows->at(0))} : *rows;
+      const Rows reference_rows =
+          pass.widening != nullptr ? feed_of(pass.widening->apply(rows->at(0).tensor)) : *rows;
       const auto rows_of = [&](const Subject* subject) {
         return subject->own_inputs(subject == subjects_.data() ? reference_rows : *rows);
       };
@@ -172,7 +185,7 @@ class Checker {
 
       // This process has its own work to do while the targets do theirs.
       for (auto& [forest, coverage] : coverages) {
-        if (is_table(reference_rows)) coverage.add(reference_rows[0]);
+        if (is_table(reference_rows)) coverage.add(reference_rows[0].tensor);
       }
       std::optional<Rows> following = pass.next();
 
@@ -220,11 +233,16 @@ class Checker {
     const auto index = static_cast<size_t>(&subject - subjects_.data());
     if (run_.output_files.empty() || !subject.alive() || saved_[index].done) return;
     std::vector<NamedTensor> arrays;
-    for (size_t i = 0; origin != RowOrigin::kUser && i < rows.size(); ++i) {
-      arrays.push_back({subject.signature().inputs[i].name, rows[i]});
-    }
-    for (size_t i = 0; i < answer.values.size(); ++i)
-      arrays.push_back({answer.names[i], answer.values[i].tensor});
+    std::set<std::string> names;  // an output may be an input, or be listed twice
+    const auto add = [&](const std::vector<Port>& ports, const std::vector<Value>& values) {
+      for (size_t i = 0; i < values.size(); ++i) {
+        for (NamedTensor& array : arrays_of(ports[i], values[i])) {
+          if (names.insert(array.name).second) arrays.push_back(std::move(array));
+        }
+      }
+    };
+    if (origin != RowOrigin::kUser) add(subject.signature().inputs, rows);
+    add(subject.signature().outputs, answer.values);
     if (!saved_[index].writer) saved_[index].writer = RowWriter::create(run_.output_files[index]);
     saved_[index].writer->write(arrays);
   }
@@ -250,7 +268,6 @@ class Checker {
   Result& result_;
   std::vector<SavedOutputs> saved_;
   std::vector<Match> matches_;
-  std::vector<Port> inputs_;
   Tensor real_rows_;  // the first of the user's
 };
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/features.h"
+#include "check/input_shapes.h"
 #include "check/subject.h"
 #include "data/row_source.h"
 #include "result/result.h"
@@ -28,6 +29,8 @@ struct CheckSettings {
 // The rows to check on, and where things go besides the Result.
 struct CheckRun {
   RowSource* data = nullptr;  // the user's rows, if any
+  int64_t rows_per_call = 1;  // of those
+  InputShapes shapes;
   Features features;
   uint64_t seed = 42;
   Progress progress;

@@ -1,20 +1,16 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "base/random.h"
-#include "kilter/value.h"
+#include "runtimes/feed.h"
 
 namespace kilter {
 
-// One tensor for each input. An open first axis gets `rows`, and any other open axis 1.
-std::vector<Tensor> zero_inputs(const std::vector<Port>& inputs, int64_t rows);
+// One value for each input, of the shape beside it. A sequence gets one item, a map none, and text is empty.
+Feed zero_inputs(const std::vector<Port>& inputs, const std::vector<Shape>& shapes);
 
 // Floats are float32 values around 0. Integers are 0 or 1, which suits both indices and masks.
-std::vector<Tensor> random_inputs(const std::vector<Port>& inputs, int64_t rows, Random& random);
-
-// The length of the first axis; a scalar is one row.
-int64_t row_count(const std::vector<Tensor>& inputs);
+Feed random_inputs(const std::vector<Port>& inputs, const std::vector<Shape>& shapes, Random& random);
 
 }  // namespace kilter

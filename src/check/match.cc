@@ -4,7 +4,6 @@
 
 #include "base/elements.h"
 #include "base/text.h"
-#include "check/made_up_rows.h"
 #include "probes/explain.h"
 
 namespace kilter {
@@ -58,7 +57,7 @@ void Match::end(std::optional<double> branches_reached) {
   rounds_.back().branches_reached = branches_reached;
 }
 
-void Match::add(const Answer& expected, const Answer& found, const std::vector<Tensor>& rows) {
+void Match::add(const Answer& expected, const Answer& found, const Feed& rows) {
   Pairing pairing;
   try {
     pairing = pair_outputs(expected, found, settings_.tolerance);
@@ -71,9 +70,10 @@ void Match::add(const Answer& expected, const Answer& found, const std::vector<T
   const int64_t rows_before = round.tally.evidence().scores.rows;
   round.tally.add(pairing.pairs, row_count(rows));
   const auto& worst = round.tally.worst();
-  if (worst && worst->row >= rows_before && reference_->forest && rows.size() == 1 && rows[0].rank() == 2) {
+  if (worst && worst->row >= rows_before && reference_->forest && rows.size() == 1 &&
+      rows[0].tensor.rank() == 2) {
     const int64_t row = worst->row - rows_before;
-    round.worst_row = to_vector<double>(rows[0].rows(row, row + 1));
+    round.worst_row = to_vector<double>(rows[0].tensor.rows(row, row + 1));
   }
 }
 
@@ -131,7 +131,9 @@ Comparison Match::conclude(std::span<const std::string> feature_names) const {
                          "Give --input a file with rows in it.");
   }
   if (!rounds_[0].tally.saw_number()) {
-    return conclude_with(Verdict::kInconclusive, "Both models gave only NaN.",
+    const bool empty = rounds_[0].tally.evidence().scores.values == 0;
+    return conclude_with(Verdict::kInconclusive,
+                         empty ? "Both models gave only empty outputs." : "Both models gave only NaN.",
                          "Give --input rows for which the reference gives numbers.");
   }
   return comparison;

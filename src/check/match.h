@@ -26,7 +26,7 @@ class Match {
   void end(std::optional<double> branches_reached);
 
   // `rows` are what the reference was given.
-  void add(const Answer& expected, const Answer& found, const std::vector<Tensor>& rows);
+  void add(const Answer& expected, const Answer& found, const Feed& rows);
 
   void mark_reference_unsteady() { reference_unsteady_ = true; }
 

@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "base/text.h"
+#include "data/arrays.h"
 
 namespace kilter {
 namespace {
@@ -48,11 +49,22 @@ bool reorder_columns(Tensor& table, const Tensor& from, const Tensor& to) {
   return true;
 }
 
+// Of a sequence, a map or an empty optional. Their number is compared too, as extra outputs are not.
+void add_parts(const std::string& name, const Value& value, std::vector<Output>& outputs) {
+  const std::vector<NamedTensor> parts = arrays_of({.name = name}, value);
+  for (const NamedTensor& part : parts) outputs.push_back({part.name, as_real(part.tensor)});
+  outputs.push_back({name + " (number of parts)", Tensor::of<int64_t>({}, {std::ssize(parts)})});
+}
+
 Side side_of(const Answer& answer) {
   Side side{.classes = answer.classes};
   for (size_t i = 0; i < answer.values.size(); ++i) {
     const Value& value = answer.values[i];
-    Output output{answer.names.at(i), value.tensor};
+    if (value.kind != ValueKind::kTensor && value.kind != ValueKind::kMaps) {
+      add_parts(answer.names.at(i), value, side.scores);
+      continue;
+    }
+    Output output{answer.names.at(i), as_real(value.tensor)};
     if (value.kind == ValueKind::kMaps && !reorder_columns(output.tensor, value.keys, side.classes)) {
       side.classes = value.keys;
     }

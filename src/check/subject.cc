@@ -8,8 +8,8 @@ bool Subject::takes_float32() const {
   return std::ranges::count(signature().inputs, DType::kFloat32, &Port::dtype) > 0;
 }
 
-std::vector<Tensor> Subject::own_inputs(const std::vector<Tensor>& data) const {
-  std::vector<Tensor> inputs(input_order.size());
+Feed Subject::own_inputs(const Feed& data) const {
+  Feed inputs(input_order.size());
   std::ranges::transform(input_order, inputs.begin(), [&](size_t index) { return data.at(index); });
   return inputs;
 }
@@ -25,14 +25,12 @@ const Subject* first_alive(const std::vector<Subject>& subjects) {
   return found == subjects.end() ? nullptr : &*found;
 }
 
-int64_t chunk_rows(const std::vector<Port>& inputs) {
+int64_t chunk_rows(const std::vector<Shape>& shapes) {
   constexpr double kChunkValues = 1 << 20;
   double row_values = 1;
-  for (const Port& port : inputs) {
-    const Dims dims = port.dims.value_or(Dims{});
+  for (const Shape& shape : shapes) {
     double values = 1;
-    for (size_t i = 1; i < dims.size(); ++i)
-      values *= static_cast<double>(std::max<int64_t>(dims[i].size, 1));
+    for (size_t i = 1; i < shape.size(); ++i) values *= static_cast<double>(std::max<int64_t>(shape[i], 1));
     row_values += values;
   }
   return static_cast<int64_t>(std::clamp(kChunkValues / row_values, 1.0, 8192.0));

@@ -18,6 +18,7 @@ struct Subject {
   std::optional<Runner> runner;  // absent once it has failed
   std::string error;
   std::shared_ptr<const Forest> forest;  // the trees that read its input, if any
+  bool scores_rows = false;              // a forest or a classical pipeline, as opposed to a network
   bool narrows_input = false;
   bool implies_label = false;
   Tensor classes;
@@ -27,7 +28,7 @@ struct Subject {
   const Signature& signature() const { return runner.value().signature(); }
   bool takes_float32() const;
 
-  std::vector<Tensor> own_inputs(const std::vector<Tensor>& data) const;
+  Feed own_inputs(const Feed& data) const;
   Answer answer(std::vector<Value> values) const;
 
   // Calls work(runner) if it is alive.
@@ -46,6 +47,6 @@ struct Subject {
 const Subject* first_alive(const std::vector<Subject>& subjects);
 
 // How many rows to hand to a model at once: enough to hide the cost of a request, in little memory.
-int64_t chunk_rows(const std::vector<Port>& inputs);
+int64_t chunk_rows(const std::vector<Shape>& shapes);
 
 }  // namespace kilter

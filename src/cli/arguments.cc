@@ -13,7 +13,7 @@ namespace {
 
 using Job = decltype(Request::job);
 
-constexpr std::string_view kCommands = "convert, check, bench, run or runtimes";
+constexpr std::string_view kCommands = "convert, check, bench, run, inspect or runtimes";
 
 // An empty name, as from an unset shell variable, must not pass for "no file".
 CLI::Option* add_path(CLI::App& command, const std::string& name, Path& path, const std::string& text) {
@@ -48,10 +48,28 @@ void add_result_files(CLI::App& command, CommonOptions& options) {
   add_list(command, "--out", options.result_files, "Write the result to this .json file")->type_name("FILE");
 }
 
+void add_shapes(CLI::App& command, CommonOptions& options) {
+  command.option_defaults()->group("SHAPES, WITHOUT DATA");
+  add_list(command, "--shape", options.shapes.shapes, "Of an input, or of a named dimension")
+      ->type_name("NAME=1x128");
+  command
+      .add_option("--seq-len", options.shapes.sequence_length, "Free dimensions other than the batch (128)")
+      ->type_name("N");
+}
+
+void add_compiling(CLI::App& command, CommonOptions& options) {
+  command.option_defaults()->group("RUNTIMES");
+  command.add_option("--level", options.run.level, "Optimisation level (3)")->type_name("0-3");
+  command.add_option("--device", options.run.device, "Where to run (cpu)")->type_name("NAME");
+  command.add_flag_callback(
+      "--no-fallback", [&options] { options.run.fallback = false; },
+      "Never hand native's nodes to ONNX Runtime");
+}
+
 void add_common(CLI::App& command, CommonOptions& options) {
   add_result_files(command, options);
   command.option_defaults()->group("DATA");
-  add_path(command, "--input", options.input, "Rows: Parquet, CSV, TSV, .npy or .npz");
+  add_path(command, "--input", options.input, "Parquet, CSV, TSV, .npy, .npz, test_data_set");
   add_path(command, "--feature-names", options.feature_names, "A JSON list of the features' names, in order");
   add_list(command, "--categorical", options.categorical, "The pandas category columns, if asked for")
       ->delimiter(',')
@@ -60,12 +78,9 @@ void add_common(CLI::App& command, CommonOptions& options) {
                           {{"point", DecimalMark::kPoint}, {"comma", DecimalMark::kComma}},
                           "A CSV file's decimal mark, if asked for");
   command.add_option("--seed", options.seed, "For rows that are built or drawn (42)")->type_name("N");
-  command.option_defaults()->group("RUNTIMES");
-  command.add_option("--level", options.run.level, "Optimisation level (3)")->type_name("0-3");
-  command.add_option("--device", options.run.device, "Where to run (cpu)")->type_name("NAME");
+  add_compiling(command, options);
   command.add_option("--timeout", options.run.timeout_s, "For each request; 0 for none (120)")
       ->type_name("SECONDS");
-  command.add_flag("--no-fallback", "Keep to one runtime, as every target does");
 }
 
 void add_threads(CLI::App& command, CommonOptions& options) {
@@ -131,6 +146,7 @@ void add_check(CLI::App& app, Job& job) {
       ->type_name("[DIR]");
   add_common(command, options->common);
   add_threads(command, options->common);
+  add_shapes(command, options->common);
   add_checking(command, options->check);
   add_all_pairs(command, options->check);
   command.callback([options, &job] { job = job_for(*options, check_job); });
@@ -151,6 +167,7 @@ void add_bench(CLI::App& app, Job& job) {
   command.add_option("--warmup", options->warmup, "Calls before the first sample")->type_name("N");
   command.add_flag_callback("--no-check", [options] { options->check_first = false; }, "Only time");
   add_common(command, options->common);
+  add_shapes(command, options->common);
   add_checking(command, options->check);
   add_all_pairs(command, options->check);
 
@@ -177,13 +194,30 @@ void add_run(CLI::App& app, Job& job) {
   command.add_option("TARGET", options->target, "The model")->required()->type_name("");
   auto* output =
       add_path(command, "-o,--output", options->output, "Write outputs: .csv, .tsv, .parquet or .npz");
+  add_list(command, "--keep", options->common.reading.keep, "Copy this column of --input to --output")
+      ->type_name("COLUMN")
+      ->needs(output);
   command.add_option("--exec", options->runtime, "The runtime, as in TARGET@RUNTIME")->type_name("RUNTIME");
   command.add_flag("--list-io", options->list_io, "Only list the inputs and outputs")->excludes(output);
   command.add_option("--warmup", options->warmup, "Calls before the timed ones (1)")->type_name("N");
   command.add_option("--iters", options->iterations, "Timed calls (1)")->type_name("N");
   add_common(command, options->common);
   add_threads(command, options->common);
+  add_shapes(command, options->common);
   command.callback([options, &job] { job = job_for(*options, run_job); });
+}
+
+void add_inspect(CLI::App& app, Job& job) {
+  CLI::App& command = *app.add_subcommand("inspect", "Describe a model, without running it");
+  command.usage("Usage: kilter inspect MODEL [OPTIONS]");
+  command.footer(help::kInspect);
+  const auto options = std::make_shared<InspectJobOptions>();
+  add_path(command, "MODEL", options->model, "An ONNX or LightGBM file")->required()->type_name("");
+  command.add_flag("--passes", options->passes, "Print the graph after import and each pass");
+  add_result_files(command, options->common);
+  add_shapes(command, options->common);
+  add_compiling(command, options->common);
+  command.callback([options, &job] { job = job_for(*options, inspect_job); });
 }
 
 void add_runtimes(CLI::App& app, Job& job) {
@@ -231,7 +265,8 @@ Request parse_arguments(int count, char** arguments) {
   app.set_version_flag("--version", "kilter " + std::string(version()), "Print the version and exit");
   app.require_subcommand(0, 1);
   Request request;
-  for (const auto add : {add_convert, add_check, add_bench, add_run, add_runtimes}) add(app, request.job);
+  for (const auto add : {add_convert, add_check, add_bench, add_run, add_inspect, add_runtimes})
+    add(app, request.job);
   app.usage("Usage: kilter COMMAND [OPTIONS]");
   app.footer(help::kMain);
   try {

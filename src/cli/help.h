@@ -49,9 +49,22 @@ Examples:
   kilter bench model.txt model.onnx@ort model.onnx --input rows.parquet
   kilter bench model.onnx --batch 1,1024 --threads 1,2 --out result.json)";
 
-inline constexpr const char* kRun = R"(Examples:
-  kilter run model.onnx --input rows.csv --output scores.csv
+inline constexpr const char* kRun =
+    R"(Without --input the model is fed zeros, with a batch of 1.
+
+Examples:
+  kilter run model.onnx --shape input_ids=2x64 --warmup 3 --iters 20
+  kilter run model.onnx --input inputs.npz --output outputs.npz
+  kilter run model.onnx --input rows.csv --keep id --output scores.csv
   kilter run model.onnx --exec ort --list-io)";
+
+inline constexpr const char* kInspect =
+    R"(FLOPs and the arena are those of one call. FLOPs are two for each multiply-add
+of matrix products and convolutions.
+
+Examples:
+  kilter inspect model.onnx --seq-len 512 --out model.json
+  kilter inspect model.onnx --passes --level 2)";
 
 inline constexpr const char* kRuntimes = R"(Example:
   kilter runtimes --out runtimes.json)";

@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "data/backends.h"
+#include "data/format.h"
 #include "data/npy.h"
 #include "data/zip_file.h"
 
@@ -17,12 +20,28 @@ struct Array {
 
 bool rows_fit(const Shape& shape, const Dims& dims) {
   const auto fits = [](int64_t size, const Dim& dim) { return !dim.known() || dim.size == size; };
-  return shape.size() == dims.size() && std::equal(shape.begin() + 1, shape.end(), dims.begin() + 1, fits);
+  return shape.size() == dims.size() &&
+         (shape.empty() || std::equal(shape.begin() + 1, shape.end(), dims.begin() + 1, fits));
+}
+
+// Only types of one family convert to each other.
+int family_of(DType dtype) {
+  if (dtype == DType::kComplex64 || dtype == DType::kComplex128) return 2;
+  return dtype == DType::kString ? 1 : 0;
 }
 
 // An array that is one axis short is a column, or else a single row.
 void fit_to_input(NpyHeader& header, const Port& input) {
-  if ((header.dtype == DType::kString) != (input.dtype == DType::kString) || header.shape.empty()) {
+  if (header.dtype == DType::kUndefined) {
+    if (numpy_type_for(input.dtype) == input.dtype ||
+        std::cmp_not_equal(bits_of(input.dtype), 8 * header.item_bytes)) {
+      fail(
+          "the array has a type that NumPy lacks, and its file does not say which; save it with "
+          ".astype(float)");
+    }
+    header.dtype = input.dtype;
+  }
+  if (family_of(header.dtype) != family_of(input.dtype)) {
     fail("the input {} takes {}, but the array is {}{}", quote(input.name), type_of(input),
          name_of(header.dtype), to_string(header.shape));
   }
@@ -32,12 +51,17 @@ void fit_to_input(NpyHeader& header, const Port& input) {
   if (shape.size() + 1 == dims.size()) {
     shape.insert(dims.size() == 2 && dims[1].size == 1 ? shape.end() : shape.begin(), 1);
   }
+  if (dims.empty() && shape == Shape{1}) shape.clear();
   if (!rows_fit(shape, dims)) {
     const bool table = shape.size() == 2 && header.shape.size() == 2 && dims.size() == 2;
     fail("the input {} takes the shape {}, but the array has {}{}", quote(input.name), to_string(dims),
          to_string(header.shape), table ? "; give one column for each feature, in the model's order" : "");
   }
   header.shape = shape;
+}
+
+Tensor read_whole(const Array& array) {
+  return with_context([&] { return array.place; }, [&] { return read_npy(array.header, array.read); });
 }
 
 Array load_array(std::string place, ReadBytes read, uint64_t size, const Port& input) {
@@ -62,28 +86,25 @@ ReadBytes unpacked(const ReadBytes& read, uint64_t size) {
   return [file](uint64_t offset, size_t count) { return file->read(offset, count); };
 }
 
+// Arrays of one length along their first axis.
 class ArraySource final : public RowSource {
  public:
   ArraySource(std::vector<Array> arrays, std::vector<std::string> notes)
-      : arrays_(std::move(arrays)), notes_(std::move(notes)), rows_(arrays_.at(0).header.shape[0]) {
-    for (const Array& array : arrays_) {
-      if (array.header.shape[0] == rows_) continue;
-      fail("{} has {}, but {} has {}", array.place, count_of(array.header.shape[0], "row"), arrays_[0].place,
-           grouped(rows_));
-    }
-  }
+      : arrays_(std::move(arrays)), notes_(std::move(notes)), rows_(arrays_.at(0).header.shape[0]) {}
 
-  std::optional<std::vector<Tensor>> next(int64_t max_rows) override {
-    if (done_ == rows_) return std::nullopt;
-    const int64_t end = done_ + std::clamp<int64_t>(max_rows, 1, rows_ - done_);
-    std::vector<Tensor> tensors;
-    tensors.reserve(arrays_.size());
+  std::optional<std::vector<Value>> next(int64_t max_rows) override {
+    const bool first = !std::exchange(started_, true);
+    if (done_ == rows_ && !(first && max_rows == kWhole)) return std::nullopt;
+    const int64_t end = done_ + std::min(std::max<int64_t>(max_rows, 1), rows_ - done_);
+    std::vector<Value> values;
+    values.reserve(arrays_.size());
     for (const Array& array : arrays_) {
-      tensors.push_back(with_context([&] { return array.place; },
-                                     [&] { return read_npy_rows(array.header, array.read, done_, end); }));
+      values.push_back(
+          {.tensor = with_context([&] { return array.place; },
+                                  [&] { return read_npy_rows(array.header, array.read, done_, end); })});
     }
     done_ = end;
-    return tensors;
+    return values;
   }
 
   double progress() const override {
@@ -96,56 +117,137 @@ class ArraySource final : public RowSource {
   std::vector<std::string> notes_;
   int64_t rows_;
   int64_t done_ = 0;
+  bool started_ = false;
+};
+
+std::unique_ptr<RowSource> source_of(std::vector<Array> arrays, std::vector<std::string> notes) {
+  const bool are_rows = std::ranges::all_of(arrays, [&](const Array& array) {
+    return !array.header.shape.empty() && array.header.shape[0] == arrays[0].header.shape[0];
+  });
+  if (are_rows) return std::make_unique<ArraySource>(std::move(arrays), std::move(notes));
+  std::vector<Value> values(arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) values[i].tensor = read_whole(arrays[i]);
+  return RowSource::of(std::move(values), std::move(notes));
+}
+
+bool is_plain(const Port& input) { return input.kind == ValueKind::kTensor && !input.optional; }
+
+// The arrays of an npz file, by name.
+class Archive {
+ public:
+  explicit Archive(const Path& path)
+      : path_(path.string()), zip_(with_context([&] { return path_; }, [&] { return ZipReader(path); })) {
+    for (size_t entry = 0; entry < zip_.entries().size(); ++entry) {
+      const std::string& name = zip_.entries()[entry].name;
+      if (name == "xl/workbook.xml") fail("{}: the file is an Excel workbook; save it as CSV", path_);
+      if (name.ends_with(".npy"))
+        unread_.insert(entries_.emplace(name.substr(0, name.size() - 4), entry).first->first);
+    }
+    if (entries_.empty() && !zip_.entries().empty())
+      fail("{}: the archive has no NumPy arrays; unpack it first", path_);
+  }
+
+  bool has(const std::string& name) const { return entries_.contains(name); }
+  std::vector<std::string> unread() const { return {unread_.begin(), unread_.end()}; }
+
+  Array open(const std::string& name, const Port& input) {
+    if (!has(name)) {
+      std::vector<std::string> names;
+      for (const auto& entry : entries_) names.push_back(entry.first);
+      fail("{}: no array is named {}for the input {}; it has {}", path_,
+           name == input.name ? "" : quote(name) + ", ", quote(input.name),
+           names.empty() ? "none" : quote_some(names));
+    }
+    unread_.erase(name);
+    const std::string place = fmt::format("{}, array {}", path_, quote(name));
+    const uint64_t size = zip_.entries()[entries_[name]].size;
+    const auto where = [&]() -> const std::string& { return place; };
+    const auto open_entry = [&] { return zip_.open(entries_[name]); };
+    Array array = load_array(place, with_context(where, open_entry), size, input);
+    if (array.header.fortran_order)
+      array.read = with_context(where, [&] { return unpacked(open_entry(), size); });
+    return array;
+  }
+
+  // The reverse of arrays_of().
+  Value read(const Port& input) {
+    const auto part = [&](const std::string& suffix, DType dtype) {
+      return read_whole(open(input.name + suffix, {.name = input.name, .dtype = dtype}));
+    };
+    if (input.optional && !has(input.name) && !has(input.name + "/0") && !has(input.name + "/keys")) {
+      return {.kind = ValueKind::kNone};
+    }
+    if (input.kind == ValueKind::kTensor) return {.tensor = read_whole(open(input.name, input))};
+    if (input.kind != ValueKind::kSequence) {
+      return {input.kind, part("/values", input.dtype), part("/keys", input.key_dtype)};
+    }
+    Value sequence{.kind = ValueKind::kSequence};
+    if (!has(input.name)) {
+      for (size_t i = 0; i == 0 || has(fmt::format("{}/{}", input.name, i)); ++i) {
+        sequence.items.push_back(part(fmt::format("/{}", i), input.dtype));
+      }
+      return sequence;
+    }
+    const Tensor stacked = part("", input.dtype);
+    if (stacked.rank() == 0)
+      fail("{}: the input {} takes a sequence, but its array is a scalar", path_, quote(input.name));
+    const Shape item(stacked.shape().begin() + 1, stacked.shape().end());
+    for (int64_t i = 0; i < stacked.shape()[0]; ++i)
+      sequence.items.push_back(stacked.rows(i, i + 1).reshaped(item));
+    return sequence;
+  }
+
+ private:
+  std::string path_;
+  ZipReader zip_;
+  std::map<std::string, size_t> entries_;
+  std::set<std::string> unread_;
 };
 
 }  // namespace
+
+std::vector<std::string> array_names(const Path& path) {
+  return detect_format(path) == DataFormat::kNpz ? Archive(path).unread() : std::vector<std::string>{};
+}
 
 std::unique_ptr<RowSource> open_npy(const Path& path, std::span<const Port> inputs) {
   if (inputs.size() != 1) {
     fail("{}: the model has {}; give an npz file with an array named for each", path.string(),
          count_of(std::ssize(inputs), "input"));
   }
+  if (inputs[0].kind != ValueKind::kTensor) {
+    fail("{}: the input {} takes {}; give an npz file", path.string(), quote(inputs[0].name),
+         type_of(inputs[0]));
+  }
   const auto file = std::make_shared<InputFile>(path);
   const auto read = [file](uint64_t offset, size_t count) { return file->read(offset, count); };
-  return std::make_unique<ArraySource>(std::vector{load_array(path.string(), read, file->size(), inputs[0])},
-                                       std::vector<std::string>{});
+  return source_of({load_array(path.string(), read, file->size(), inputs[0])}, {});
 }
 
 std::unique_ptr<RowSource> open_npz(const Path& path, std::span<const Port> inputs) {
-  const ZipReader archive = with_context([&] { return path.string(); }, [&] { return ZipReader(path); });
-  std::vector<std::string> names;
-  std::vector<size_t> entries;
-  for (size_t entry = 0; entry < archive.entries().size(); ++entry) {
-    const std::string& name = archive.entries()[entry].name;
-    if (name == "xl/workbook.xml") fail("{}: the file is an Excel workbook; save it as CSV", path.string());
-    if (!name.ends_with(".npy")) continue;
-    names.push_back(name.substr(0, name.size() - 4));
-    entries.push_back(entry);
+  Archive archive(path);
+  const std::vector<std::string> names = archive.unread();
+  if (names.size() == 1 && inputs.size() == 1 && inputs[0].kind == ValueKind::kTensor &&
+      !archive.has(inputs[0].name)) {
+    return source_of({archive.open(names[0], inputs[0])},
+                     {fmt::format("{}: took its only array, {}, as the input {}", path.string(),
+                                  quote(names[0]), quote(inputs[0].name))});
   }
-  if (names.empty()) fail("{}: the archive has no NumPy arrays; unpack it first", path.string());
-
   std::vector<Array> arrays;
-  std::vector<std::string> notes;
+  std::vector<Value> values;
+  const bool all_plain = std::ranges::all_of(inputs, is_plain);
   for (const Port& input : inputs) {
-    size_t found = std::ranges::find(names, input.name) - names.begin();
-    if (found == names.size()) {
-      if (names.size() != 1 || inputs.size() != 1) {
-        fail("{}: no array is named for the input {}; it has {}", path.string(), quote(input.name),
-             quote_some(names));
-      }
-      found = 0;
-      notes.push_back(fmt::format("{}: took its only array, {}, as the input {}", path.string(),
-                                  quote(names[0]), quote(input.name)));
+    if (all_plain) {
+      arrays.push_back(archive.open(input.name, input));
+    } else {
+      values.push_back(archive.read(input));
     }
-    const std::string place = fmt::format("{}, array {}", path.string(), quote(names[found]));
-    const uint64_t size = archive.entries()[entries[found]].size;
-    const auto where = [&]() -> const std::string& { return place; };
-    const auto open = [&] { return archive.open(entries[found]); };
-    Array array = load_array(place, with_context(where, open), size, input);
-    if (array.header.fortran_order) array.read = with_context(where, [&] { return unpacked(open(), size); });
-    arrays.push_back(std::move(array));
   }
-  return std::make_unique<ArraySource>(std::move(arrays), std::move(notes));
+  std::vector<std::string> notes;
+  if (const auto unread = archive.unread(); !unread.empty()) {
+    notes.push_back(fmt::format("{}: no input takes {}", path.string(), quote_some(unread)));
+  }
+  return all_plain ? source_of(std::move(arrays), notes) : RowSource::of(std::move(values), notes);
 }
 
 }  // namespace kilter

@@ -8,7 +8,8 @@ namespace kilter {
 // What RowSource::open and RowWriter::create choose between.
 std::unique_ptr<RowSource> open_npy(const Path& path, std::span<const Port> inputs);
 std::unique_ptr<RowSource> open_npz(const Path& path, std::span<const Port> inputs);
-std::unique_ptr<RowSource> open_table(const Path& path, const Features& features, const ReadOptions& options);
+std::unique_ptr<RowSource> open_table(const Path& path, std::span<const Port> inputs,
+                                      const Features& features, const ReadOptions& options);
 
 std::unique_ptr<RowWriter> create_npz(const Path& path);
 std::unique_ptr<RowWriter> create_csv(const Path& path, char delimiter);

@@ -37,6 +37,7 @@ bool is_binary(std::string_view head) {
 }  // namespace
 
 DataFormat detect_format(const Path& path) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return DataFormat::kFolder;
   const std::string head = InputFile(path).read(0, 4096);
   if (head.empty()) fail("{}: the file is empty", path.string());
   if (head.starts_with(kNpyMagic)) return DataFormat::kNpy;

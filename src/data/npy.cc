@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array<std::pair<std::string_view, DType>, 12> kTypeCodes{{
+constexpr std::array<std::pair<std::string_view, DType>, 14> kTypeCodes{{
     {"f2", DType::kFloat16},
     {"f4", DType::kFloat32},
     {"f8", DType::kFloat64},
@@ -29,6 +29,8 @@ constexpr std::array<std::pair<std::string_view, DType>, 12> kTypeCodes{{
     {"u4", DType::kUint32},
     {"u8", DType::kUint64},
     {"b1", DType::kBool},
+    {"c8", DType::kComplex64},
+    {"c16", DType::kComplex128},
 }};
 
 std::string read_exactly(const ReadBytes& read, uint64_t offset, size_t count) {
@@ -50,17 +52,20 @@ void parse_type(std::string_view value, NpyHeader& header) {
   if (end == std::string_view::npos || end < 3) fail("the array's header is damaged: it names no type");
   const std::string_view code = value.substr(2, end - 2);
   header.big_endian = value[1] == '>';
-  if (code[0] == 'O') fail("the array holds Python objects; save it with .astype(float), or as a table");
+  if (code[0] == 'O')
+    fail("the array holds Python objects; save it with .astype(float) or .astype(str), or as a table");
   const int64_t size = parse_integer(code.substr(1)).value_or(0);
-  if (code[0] == 'U' && size > 0 && size < (1 << 20)) {
+  header.item_bytes = size;
+  if ((code[0] == 'U' || code[0] == 'S') && size > 0 && size < (1 << 20)) {
     header.dtype = DType::kString;
-    header.item_bytes = 4 * size;
+    header.wide_text = code[0] == 'U';
+    if (header.wide_text) header.item_bytes *= 4;
     return;
   }
+  if (code == "V1" || code == "V2" || code == "f1") return;
   const auto* known = std::ranges::find(kTypeCodes, code, &decltype(kTypeCodes)::value_type::first);
-  if (known == kTypeCodes.end()) fail("expected an array of real numbers, found the type {}", quote(code));
+  if (known == kTypeCodes.end()) fail("expected an array of numbers or text, found the type {}", quote(code));
   header.dtype = known->second;
-  header.item_bytes = size;
 }
 
 Shape parse_shape(std::string_view value) {
@@ -101,7 +106,11 @@ Tensor decode_elements(const NpyHeader& header, const Shape& shape, std::string_
   Tensor tensor(header.dtype == DType::kFloat16 ? DType::kFloat32 : header.dtype, shape);
   if (header.dtype == DType::kString) {
     for (std::string& text : tensor.values<std::string>()) {
-      TextDecoder().decode(std::string("\xff\xfe\0\0"sv).append(bytes, 0, header.item_bytes), true, text);
+      if (header.wide_text) {
+        TextDecoder().decode(std::string("\xff\xfe\0\0"sv).append(bytes, 0, header.item_bytes), true, text);
+      } else {
+        text = bytes.substr(0, header.item_bytes);
+      }
       text.erase(text.find_last_not_of('\0') + 1);
       bytes.remove_prefix(header.item_bytes);
     }
@@ -154,10 +163,19 @@ Tensor read_npy_rows(const NpyHeader& header, const ReadBytes& read, int64_t beg
                           ? gather_columns(header, read, begin, shape[0], width)
                           : read_exactly(read, header.data_offset + begin * row_bytes, shape[0] * row_bytes);
   if (header.big_endian) {
-    const size_t unit = header.dtype == DType::kString ? 4 : header.item_bytes;
+    const bool complex = header.dtype == DType::kComplex64 || header.dtype == DType::kComplex128;
+    const size_t unit =
+        header.dtype == DType::kString ? (header.wide_text ? 4 : 1) : header.item_bytes / (complex ? 2 : 1);
     for (size_t at = 0; at < bytes.size(); at += unit) std::reverse(&bytes[at], &bytes[at] + unit);
   }
   return decode_elements(header, shape, bytes);
+}
+
+Tensor read_npy(const NpyHeader& header, const ReadBytes& read) {
+  if (!header.shape.empty()) return read_npy_rows(header, read, 0, header.shape[0]);
+  NpyHeader vector = header;
+  vector.shape = {1};
+  return read_npy_rows(vector, read, 0, 1).reshaped({});
 }
 
 std::string npy_preamble(DType dtype, size_t item_bytes, const Shape& shape) {

@@ -13,7 +13,10 @@ std::vector<NamedTensor> table_columns(std::span<const NamedTensor> outputs) {
   const auto rows_of = [](const Tensor& tensor) { return tensor.rank() == 0 ? 1 : tensor.shape()[0]; };
   std::vector<NamedTensor> columns;
   std::set<std::string> names;
-  for (const auto& [name, tensor, keys] : outputs) {
+  for (const auto& [name, own, keys] : outputs) {
+    const Tensor tensor =
+        cast_to(own, own.dtype() == DType::kFloat16 ? DType::kFloat32 : numpy_type_for(own.dtype()));
+    if (as_real(tensor).dtype() != tensor.dtype()) fail("{} is complex; write an .npz file", quote(name));
     const int64_t rows = rows_of(outputs[0].tensor);
     if (rows_of(tensor) != rows) {
       fail("{} has {} and {} has {}, so they make no table; write an .npz file", quote(outputs[0].name),

@@ -2,19 +2,11 @@
 
 #include <memory>
 #include <span>
-#include <string>
 
 #include "base/file.h"
-#include "kilter/tensor.h"
+#include "data/arrays.h"
 
 namespace kilter {
-
-struct NamedTensor {
-  std::string name;
-  Tensor tensor;
-  // For a table: the names of a row's values, such as class labels. Their positions by default.
-  Tensor keys;
-};
 
 // Writes outputs, batch by batch, in constant memory. Without commit() nothing is left.
 //

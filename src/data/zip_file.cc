@@ -54,7 +54,7 @@ ZipReader::ZipReader(const Path& path) {
   archive_.reset(archive, zip_discard);
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {
     zip_stat_t status;
-    if (zip_stat_index(archive, i, 0, &status) != 0)
+    if (zip_stat_index(archive, i, ZIP_FL_ENC_RAW, &status) != 0)
       fail("the archive is damaged: {}", zip_strerror(archive));
     entries_.push_back({status.name, status.size});
   }
@@ -92,9 +92,12 @@ void write_zip(OutputFile& file, const std::vector<ZipMember>& members) {
   require(archive != nullptr, nullptr);
   zip_set_archive_flag(archive.get(), ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1);
   for (const ZipMember& member : members) {
-    zip_source_t* content = zip_source_file(archive.get(), member.content.c_str(), 0, ZIP_LENGTH_TO_END);
+    zip_source_t* content = zip_source_file(archive.get(), member.content.c_str(), member.offset,
+                                            static_cast<zip_int64_t>(member.size));
     require(content != nullptr, archive.get());
-    const zip_int64_t index = zip_file_add(archive.get(), member.name.c_str(), content, ZIP_FL_ENC_GUESS);
+    // Left to guess, libzip takes UTF-8 with a control character in it for a DOS code page.
+    zip_int64_t index = zip_file_add(archive.get(), member.name.c_str(), content, ZIP_FL_ENC_UTF_8);
+    if (index < 0) index = zip_file_add(archive.get(), member.name.c_str(), content, ZIP_FL_ENC_GUESS);
     if (index < 0) zip_source_free(content);
     require(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0,
             archive.get());

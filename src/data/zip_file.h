@@ -33,7 +33,9 @@ class ZipReader {
 
 struct ZipMember {
   std::string name;
-  Path content;
+  Path content;  // it is the `size` bytes from `offset` of this file
+  uint64_t offset = 0;
+  uint64_t size = 0;
 };
 
 // Stores the members, uncompressed, in `file`. It does not commit.

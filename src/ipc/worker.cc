@@ -79,8 +79,8 @@ Path worker_path(std::string_view name) {
   return program.parent_path().parent_path() / KILTER_WORKER_SUBFOLDER / name;
 }
 
-Worker::Worker(const Path& program, std::string label, Seconds timeout)
-    : label_(std::move(label)), timeout_(timeout) {
+Worker::Worker(const Path& program, std::string label, Seconds timeout, Seconds grace)
+    : label_(std::move(label)), timeout_(timeout), grace_(grace) {
   Ends socket = connected_ends();
   Ends output = connected_ends();
   pid_ = spawn(program, socket.theirs.get(), output.theirs.get());
@@ -138,7 +138,7 @@ void Worker::wait_until(short events, Clock::time_point start) {
     if (watched[1].revents != 0) drain_output();
     if (watched[0].revents != 0) return;
     if (ended) report_crash();
-    if (timeout_ > Seconds::zero() && Clock::now() - start > timeout_) {
+    if (timeout_ > Seconds::zero() && Clock::now() - start > timeout_ + grace_) {
       end_process();
       report(State::kHung, fmt::format("hung: it gave no answer in {:g} s and was stopped", timeout_.count()),
              "; if it is only slow, raise --timeout");

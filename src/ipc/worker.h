@@ -30,8 +30,8 @@ class Worker {
   enum class State : uint8_t { kAlive, kCrashed, kHung };
 
   // `label` is the subject of a sentence: "the table reader". `timeout` limits each send and each
-  // receive; zero means no limit.
-  Worker(const Path& program, std::string label, Seconds timeout = {});
+  // receive; zero means no limit. A worker that keeps the limit itself gets `grace` to say so.
+  Worker(const Path& program, std::string label, Seconds timeout = {}, Seconds grace = {});
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
@@ -63,6 +63,7 @@ class Worker {
 
   std::string label_;
   Seconds timeout_;
+  Seconds grace_;
   Channel channel_;
   Descriptor output_;
   std::string output_tail_;

@@ -80,12 +80,16 @@ void accept_settings(const CommonOptions& options, Result& result) {
   require_within("--level", options.run.level, 0, 3);
   require_within("--threads", options.run.threads, 0, 1024);
   require_within("--timeout", options.run.timeout_s, 0, 1'000'000);
+  require_within("--seq-len", static_cast<double>(options.shapes.sequence_length), 0, int64_t{1} << 40);
   result.config = {{"input", options.input.string()},
                    {"feature_names", options.feature_names.string()},
                    {"seed", static_cast<int64_t>(options.seed)},
                    {"device", options.run.device},
                    {"level", int64_t{options.run.level}},
-                   {"timeout", options.run.timeout_s}};
+                   {"timeout", options.run.timeout_s},
+                   {"fallback", options.run.fallback},
+                   {"seq_len", options.shapes.sequence_length},
+                   {"shape", options.shapes.shapes}};
 }
 
 template <class Work>

@@ -22,6 +22,7 @@ struct CommonOptions {
   ReadOptions reading;
   Path feature_names;
   std::vector<std::string> categorical;
+  ShapeSettings shapes;  // for made-up inputs
   RunSettings run{.timeout_s = 120};
   uint64_t seed = 42;
   std::vector<Path> result_files;
@@ -47,7 +48,7 @@ struct CheckOptions {
 
 struct BenchOptions {
   std::vector<std::string> targets;  // the reference first
-  std::vector<int64_t> batches{1};
+  std::vector<int64_t> batches;      // if empty: 1, or what --shape says
   std::vector<int> threads{1};
   std::optional<int64_t> samples;
   std::optional<int64_t> warmup;
@@ -66,10 +67,17 @@ struct RunOptions {
   CommonOptions common;
 };
 
+struct InspectJobOptions {
+  Path model;
+  bool passes = false;
+  CommonOptions common;
+};
+
 Result convert_job(const ConvertOptions& options);
 Result check_job(const CheckOptions& options);
 Result bench_job(const BenchOptions& options);
 Result run_job(const RunOptions& options);
+Result inspect_job(const InspectJobOptions& options);
 Result runtimes_job(const CommonOptions& options);
 
 }  // namespace kilter

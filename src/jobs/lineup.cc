@@ -7,6 +7,8 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "jobs/sha256.h"
+#include "jobs/skim.h"
+#include "jobs/test_data_set.h"
 #include "kilter/program.h"
 
 namespace kilter {
@@ -14,7 +16,7 @@ namespace {
 
 class NoRows final : public RowSource {
  public:
-  std::optional<std::vector<Tensor>> next(int64_t /*max_rows*/) override { return std::nullopt; }
+  std::optional<Feed> next(int64_t /*max_rows*/) override { return std::nullopt; }
   double progress() const override { return 1; }
   std::vector<std::string> notes() const override { return {}; }
 };
@@ -24,6 +26,13 @@ std::string runtime_by_content(const Path& file) {
   // ONNX files start with their version field. Of other text, LightGBM's reader says more.
   return extension_of(file) == ".txt" && InputFile(file).read(0, 1) != "\x08" ? "lightgbm" : "native";
 }
+
+bool is_folder(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
+bool is_empty_file(const Path& path) { return !is_folder(path) && InputFile(path).size() == 0; }
 
 bool looks_like_data(const Path& file) {
   constexpr std::array kEndings = {".parquet", ".csv", ".tsv", ".npy", ".npz"};
@@ -71,7 +80,8 @@ void rename_features(Features& features, const CommonOptions& options) {
   features.names = names;
 }
 
-Lineup::Lineup(const CommonOptions& options, Result& result) : options_(options), result_(result) {}
+Lineup::Lineup(const CommonOptions& options, Result& result, Trees trees)
+    : options_(options), result_(result), trees_(trees) {}
 
 void Lineup::add(const std::string& text, const std::string& runtime) {
   Target target;
@@ -92,13 +102,11 @@ void Lineup::add(const Target& target) {
       result_.targets.emplace_back(TargetRecord{.id = target.id, .runtime = target.runtime});
   if (options_.progress) options_.progress("Loading models", 0);
   try {
-    record.sha256 = sha256_of(target.file);
-    if (target.runtime == "lightgbm") {
-      describe_lightgbm(subject);
-    } else {
-      describe_onnx(subject);
-    }
-    Runner runner(target, options_.run);
+    // It reads the whole file, and only a result file shows it.
+    if (!options_.result_files.empty()) record.sha256 = sha256_of(target.file);
+    if (target.runtime == "lightgbm") describe_lightgbm(subject);
+    const bool has_onnx_trees = target.runtime != "lightgbm" && skim(subject);
+    Runner runner(subject.target, options_.run);
     if (const auto features =
             with_context([&] { return target.file.string(); },
                          [&] { return features_from_metadata(runner.signature().metadata); })) {
@@ -107,9 +115,12 @@ void Lineup::add(const Target& target) {
     record.version = runner.info().version;
     record.provider = runner.info().description;
     if (runner.info().has_levels) record.level = runner.info().settings.level;
+    record.fallback = runner.info().fallback;
     subject.runner = std::move(runner);
+    if (has_onnx_trees && (trees_ == Trees::kAlways || !width_of(subject))) read_trees(subject);
   } catch (const Error& error) {
-    record.error = subject.error = error.what();
+    record.error = subject.error =
+        error.what() + std::string(looks_like_data(target.file) ? "; data goes after --input" : "");
   }
 }
 
@@ -125,11 +136,13 @@ void Lineup::describe_lightgbm(Subject& subject) {
     open_categories_ = error.what();
   }
   own_features_[subject.target.id] = features;
+  subject.scores_rows = true;
   subject.implies_label = model.trees.is_classifier;
   subject.forest = std::make_shared<const Forest>(std::move(model.trees.forest));
 }
 
-void Lineup::describe_onnx(Subject& subject) {
+// Tells whether the model has trees.
+bool Lineup::skim(Subject& subject) const {
   const Path& file = subject.target.file;
   if (is_lightgbm_file(file)) {
     fail(
@@ -137,40 +150,64 @@ void Lineup::describe_onnx(Subject& subject) {
         "model.onnx",
         file.string(), subject.target.runtime, shell_word(file.string()));
   }
+  const Skim found = skim_onnx(file);
+  subject.scores_rows = found.has_ml_operators;
+  if (!found.stored_inputs.empty() && !options_.input.empty()) {
+    for (const std::string& name : array_names(options_.input)) {
+      if (found.stored_inputs.contains(name)) subject.target.fed_initializers.push_back(name);
+    }
+  }
+  return found.has_trees;
+}
+
+void Lineup::read_trees(Subject& subject) {
   Outline outline;
   try {
-    outline = read_outline(file);
-  } catch (const Error& error) {
-    if (looks_like_data(file)) fail("{}; data goes after --input", error.what());
-    // Another runtime may know more of ONNX, and has its own words for a bad file.
-    if (subject.target.runtime == "native") throw;
-    return;
+    outline = read_outline(subject.target.file);
+  } catch (const Error&) {
+    return;  // its runtime has loaded it, and may know more of ONNX
   }
-  subject.forest = outline.forest;
+  // An override could change the trees' input, which the outline knows nothing of.
+  if (subject.target.fed_initializers.empty()) subject.forest = outline.forest;
   subject.narrows_input = outline.narrows_input;
   subject.classes = outline.classes;
-  if (const auto features =
-          with_context([&] { return file.string(); },
-                       [&] { return features_from_metadata(outline.signature.metadata); })) {
-    own_features_[subject.target.id] = *features;
-  }
 }
 
 void Lineup::agree_on_input() {
   const Subject* first = first_alive(subjects_);
   if (first == nullptr) return;
-  inputs_ = first->signature().inputs;
+  std::vector<Port> inputs = first->signature().inputs;
   for (Subject& subject : subjects_) {
     if (!subject.alive()) continue;
     const auto& own = subject.signature().inputs;
-    if (own.size() != inputs_.size()) {
+    if (own.size() != inputs.size()) {
       fail("{} takes {}, but {} takes {}; they are not the same model", first->target.id,
-           count_of(std::ssize(inputs_), "input"), subject.target.id, own.size());
+           count_of(std::ssize(inputs), "input"), subject.target.id, own.size());
     }
-    subject.input_order = order_of_inputs(own, inputs_);
+    subject.input_order = order_of_inputs(own, inputs);
   }
   agree_on_width();
   agree_on_features();
+  // Trees read a certain number of columns, whether or not the model says so.
+  const bool has_trees =
+      std::ranges::any_of(subjects_, [](const Subject& one) { return one.forest != nullptr; });
+  if (has_trees && inputs.size() == 1 && !width_of(*first) &&
+      (!inputs[0].dims || inputs[0].dims->size() == 2)) {
+    inputs[0].dims = Dims{inputs[0].dims ? inputs[0].dims->front() : Dim(), std::ssize(features_.names)};
+  }
+  shapes_ = InputShapes(std::move(inputs), options_.shapes);
+  if (shapes_.given() && !options_.input.empty())
+    result_.note("--shape was not used, as --input gives the shapes.");
+}
+
+bool Lineup::reads_table() const {
+  return !options_.input.empty() && (is_empty_file(options_.input) || needs_features(options_.input));
+}
+
+bool Lineup::takes_rows() const { return shapes_.has_batch_axis() || reads_table(); }
+
+int64_t Lineup::rows_per_call() const {
+  return takes_rows() ? chunk_rows(shapes_.shapes()) : RowSource::kWhole;
 }
 
 void Lineup::agree_on_width() {
@@ -193,6 +230,7 @@ void Lineup::agree_on_width() {
   if (first != nullptr && needed > width) {
     fail("{} takes {}, but the trees read {}", first->target.id, count_of(width, "feature"), needed);
   }
+  if (needed == 0 && width > kMostFeatures) return;  // a signal, and no table
   if (std::max(width, needed) > kMostFeatures) {
     fail("the model takes {} features, and at most {} are supported", grouped(std::max(width, needed)),
          grouped(kMostFeatures));
@@ -237,21 +275,32 @@ std::unique_ptr<RowSource> Lineup::open_data() const {
   if (!open_categories_.empty() && features_.categories.empty() && needs_features(options_.input)) {
     throw Error(open_categories_);
   }
-  return RowSource::open(options_.input, inputs_, features_, options_.reading);
+  if (is_folder(options_.input)) return open_test_data_set(options_.input, inputs());
+  return RowSource::open(options_.input, inputs(), features_, options_.reading);
 }
 
 std::unique_ptr<RowSource> Lineup::open_data_to_check() const {
-  if (!options_.input.empty() && InputFile(options_.input).size() == 0) return std::make_unique<NoRows>();
+  if (!options_.input.empty() && is_empty_file(options_.input)) return std::make_unique<NoRows>();
   return open_data();
 }
 
 void Lineup::check(const CheckSettings& settings, RowSource* data, std::vector<Path> output_files) {
   check_subjects(subjects_, settings,
-                 {data, features_, options_.seed, options_.progress, std::move(output_files)}, result_);
+                 {data, data != nullptr ? rows_per_call() : 1, shapes_, features_, options_.seed,
+                  options_.progress, std::move(output_files)},
+                 result_);
 }
 
 void Lineup::record(const RowSource* data) {
   for (size_t i = 0; i < subjects_.size(); ++i) result_.targets[i].error = subjects_[i].error;
+  const bool meets_ort =
+      std::ranges::any_of(result_.targets, [](const TargetRecord& one) { return one.runtime == "ort"; });
+  for (const TargetRecord& target : result_.targets) {
+    if (!meets_ort || target.fallback.empty()) continue;
+    result_.note(target.id +
+                 " itself ran some nodes on ONNX Runtime. For those, its results and times against ort are "
+                 "ONNX Runtime's against its own.");
+  }
   if (data == nullptr) return;
   for (const std::string& note : data->notes()) result_.note(note);
 }

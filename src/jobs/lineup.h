@@ -13,8 +13,11 @@ namespace kilter {
 // The targets of one command, loaded, and the input that they share. It keeps `result.targets`.
 class Lineup {
  public:
+  // Reading a model's trees here takes as long as loading it. Only checking and timing always need them.
+  enum class Trees : uint8_t { kAlways, kIfWidthIsOpen };
+
   // Both must outlive this.
-  Lineup(const CommonOptions& options, Result& result);
+  Lineup(const CommonOptions& options, Result& result, Trees trees = Trees::kAlways);
 
   // A target that cannot be loaded is added with its error. `runtime` is for a text that names none;
   // if it is empty, the file's content decides.
@@ -26,8 +29,15 @@ class Lineup {
 
   std::vector<Subject>& subjects() { return subjects_; }
   const Features& features() const { return features_; }
-  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& inputs() const { return shapes_.ports(); }
+  const InputShapes& shapes() const { return shapes_; }
   bool any_alive() const { return first_alive(subjects_) != nullptr; }
+
+  bool reads_table() const;
+
+  // Whether --input may be cut along its first axis, and into how many rows. Otherwise it is one call.
+  bool takes_rows() const;
+  int64_t rows_per_call() const;
 
   // Null without --input, or if there is no model to read it for.
   std::unique_ptr<RowSource> open_data() const;
@@ -37,21 +47,24 @@ class Lineup {
 
   void check(const CheckSettings& settings, RowSource* data, std::vector<Path> output_files = {});
 
-  // Copies the subjects' errors and the notes of `data`, if any, to the Result.
+  // Copies the subjects' errors and the notes of `data`, if any, to the Result, and notes what
+  // fallback does to a comparison.
   void record(const RowSource* data);
 
  private:
   void describe_lightgbm(Subject& subject);
-  void describe_onnx(Subject& subject);
+  bool skim(Subject& subject) const;
+  void read_trees(Subject& subject);
   void agree_on_width();
   void agree_on_features();
 
   const CommonOptions& options_;
   Result& result_;
+  Trees trees_;
   std::vector<Subject> subjects_;
   std::map<std::string, Features> own_features_;  // by target id
   std::string open_categories_;                   // why a model's category lists could not be placed
-  std::vector<Port> inputs_;
+  InputShapes shapes_;
   Features features_;
 };
 

@@ -11,46 +11,53 @@
 namespace kilter {
 namespace {
 
-void copy_row(const Tensor& from, int64_t from_row, Tensor& to, int64_t to_row) {
-  const int64_t width = from.size() / from.shape()[0];
-  copy_elements(from, from_row * width, to, to_row * width, width);
+void copy_row(const Value& from, int64_t from_row, Value& to, int64_t to_row) {
+  const int64_t width = from.tensor.size() / from.tensor.shape()[0];
+  copy_elements(from.tensor, from_row * width, to.tensor, to_row * width, width);
 }
 
-Tensor with_rows(const Tensor& like, int64_t rows) {
-  Shape shape = like.shape();
+Value with_rows(const Value& like, int64_t rows) {
+  Shape shape = like.tensor.shape();
   shape.at(0) = rows;
-  return {like.dtype(), shape};
+  return {.tensor = Tensor(like.tensor.dtype(), shape)};
 }
 
-bool are_rows(const std::vector<Tensor>& inputs) {
-  return !inputs.empty() && std::ranges::all_of(inputs, [&](const Tensor& input) {
-    return input.rank() > 0 && input.shape()[0] == row_count(inputs);
-  });
-}
-
-int64_t pool_rows(const std::vector<Tensor>& like, const BenchSettings& settings) {
+int64_t pool_rows(const Feed& like, const BenchSettings& settings) {
   size_t bytes = 0;
-  for (const Tensor& tensor : like) bytes += tensor.byte_size();
+  for (const Value& value : like) bytes += value.tensor.byte_size();
   return pool_rows_wanted(settings, std::max<size_t>(bytes / std::max<int64_t>(row_count(like), 1), 1));
 }
 
-std::vector<Tensor> generated_pool(Lineup& lineup, const BenchSettings& settings, Result& result) {
+bool times_whole(const BenchSettings& settings) { return settings.batches == std::vector<int64_t>{0}; }
+
+Feed generated_pool(Lineup& lineup, const BenchSettings& settings, Result& result) {
+  const InputShapes& inputs = lineup.shapes();
   for (const Subject& subject : lineup.subjects()) {
     if (!subject.alive() || !subject.forest) continue;
     const size_t width = lineup.features().names.size();
     result.note("Timed on rows made up from the trees' thresholds; --input times your own.");
-    return {plausible_rows(*subject.forest, width, pool_rows_wanted(settings, width * sizeof(double)),
-                           settings.seed)};
+    const bool is_given = times_whole(settings) && inputs.has_batch_axis();
+    const int64_t rows =
+        is_given ? inputs.shapes()[0][0] : pool_rows_wanted(settings, width * sizeof(double));
+    return feed_of(plausible_rows(*subject.forest, width, rows, settings.seed));
   }
   result.note("Timed on random rows; --input times your own.");
   Random random(settings.seed);
-  return random_inputs(lineup.inputs(), pool_rows(zero_inputs(lineup.inputs(), 1), settings), random);
+  if (times_whole(settings)) return random_inputs(inputs.ports(), inputs.shapes(), random);
+  const int64_t rows = pool_rows(zero_inputs(inputs.ports(), inputs.shapes()), settings);
+  return random_inputs(inputs.ports(), inputs.shapes_for(rows), random);
 }
 
-std::vector<Tensor> draw_pool(Lineup& lineup, SampledRows* data, const BenchSettings& settings,
-                              const Progress& progress, Result& result) {
-  while (data != nullptr && data->next(chunk_rows(lineup.inputs()))) {
+// Sets the batch to 0 for inputs that are not rows.
+Feed draw_pool(Lineup& lineup, SampledRows* data, BenchSettings& settings, const Progress& progress,
+               Result& result) {
+  while (data != nullptr && data->next(lineup.rows_per_call())) {
     if (progress) progress("Drawing rows", data->progress());
+  }
+  if (data != nullptr ? data->is_whole() : !lineup.shapes().has_batch_axis()) {
+    if (std::ranges::max(settings.batches) > 1)
+      result.note("The inputs share no batch axis, so --batch does not apply.");
+    settings.batches = {0};
   }
   if (data == nullptr) return generated_pool(lineup, settings, result);
   if (data->rows_seen() == 0) {
@@ -58,8 +65,8 @@ std::vector<Tensor> draw_pool(Lineup& lineup, SampledRows* data, const BenchSett
     result.note("The data has no rows to time.");
     return generated_pool(lineup, settings, result);
   }
-  std::vector<Tensor> pool = data->sample();
-  if (data->rows_seen() < std::min<int64_t>(pool_rows(pool, settings), 1000)) {
+  Feed pool = data->sample();
+  if (!data->is_whole() && data->rows_seen() < std::min<int64_t>(pool_rows(pool, settings), 1000)) {
     result.note(fmt::format("The data has only {}, so rows repeat, which can flatter the times.",
                             count_of(data->rows_seen(), "row")));
   }
@@ -68,10 +75,10 @@ std::vector<Tensor> draw_pool(Lineup& lineup, SampledRows* data, const BenchSett
 
 }  // namespace
 
-SampledRows::SampledRows(std::unique_ptr<RowSource> source, const BenchSettings& settings)
-    : source_(std::move(source)), settings_(settings), random_(settings.seed) {}
+SampledRows::SampledRows(std::unique_ptr<RowSource> source, const BenchSettings& settings, bool takes_rows)
+    : source_(std::move(source)), settings_(settings), random_(settings.seed), takes_rows_(takes_rows) {}
 
-std::optional<std::vector<Tensor>> SampledRows::next(int64_t max_rows) {
+std::optional<Feed> SampledRows::next(int64_t max_rows) {
   if (ended_) return std::nullopt;
   auto rows = source_->next(max_rows);
   ended_ = !rows;
@@ -80,10 +87,15 @@ std::optional<std::vector<Tensor>> SampledRows::next(int64_t max_rows) {
 }
 
 // Reservoir sampling.
-void SampledRows::keep_some(const std::vector<Tensor>& rows) {
-  if (!are_rows(rows)) fail("the arrays in --input differ in length, so rows cannot be drawn from them");
+void SampledRows::keep_some(const Feed& rows) {
+  takes_rows_ = takes_rows_ && are_rows(rows);
+  if (!takes_rows_) {
+    kept_ = rows;
+    seen_ = 1;
+    return;
+  }
   if (kept_.empty()) {
-    for (const Tensor& tensor : rows) kept_.push_back(with_rows(tensor, pool_rows(rows, settings_)));
+    for (const Value& value : rows) kept_.push_back(with_rows(value, pool_rows(rows, settings_)));
   }
   const int64_t room = row_count(kept_);
   for (int64_t row = 0; row < row_count(rows); ++row, ++seen_) {
@@ -92,13 +104,14 @@ void SampledRows::keep_some(const std::vector<Tensor>& rows) {
   }
 }
 
-std::vector<Tensor> SampledRows::sample() {
+Feed SampledRows::sample() {
+  if (!takes_rows_) return kept_;
   std::vector<int64_t> order(std::min(seen_, row_count(kept_)));
   std::iota(order.begin(), order.end(), 0);
   random_.shuffle(order);
   const int64_t rows = std::max<int64_t>(std::ssize(order), std::ranges::max(settings_.batches));
-  std::vector<Tensor> pool;
-  for (const Tensor& kept : kept_) {
+  Feed pool;
+  for (const Value& kept : kept_) {
     pool.push_back(with_rows(kept, rows));
     for (int64_t row = 0; row < rows; ++row) copy_row(kept, order[row % order.size()], pool.back(), row);
   }
@@ -107,14 +120,13 @@ std::vector<Tensor> SampledRows::sample() {
 
 std::unique_ptr<SampledRows> open_sampled(const Lineup& lineup, const BenchSettings& settings) {
   auto source = lineup.open_data_to_check();
-  return source ? std::make_unique<SampledRows>(std::move(source), settings) : nullptr;
+  return source ? std::make_unique<SampledRows>(std::move(source), settings, lineup.takes_rows()) : nullptr;
 }
 
 void time_lineup(Lineup& lineup, SampledRows* data, BenchSettings settings, const CommonOptions& options,
                  Result& result) {
   if (!lineup.any_alive()) return;
-  const std::vector<Tensor> pool = draw_pool(lineup, data, settings, options.progress, result);
-  if (!are_rows(pool)) settings.batches = {0};
+  const Feed pool = draw_pool(lineup, data, settings, options.progress, result);
   const bool has_reference = lineup.subjects()[0].alive();
   std::vector<BenchTarget> targets;
   for (Subject& subject : lineup.subjects()) {
@@ -123,6 +135,11 @@ void time_lineup(Lineup& lineup, SampledRows* data, BenchSettings settings, cons
   }
   if (options.progress) settings.progress = [&](double share) { options.progress("Timing", share); };
   Measurements measured = bench(targets, options.run, settings);
+  if (times_whole(settings)) {
+    const int64_t rows = lineup.takes_rows() ? row_count(pool) : 1;
+    for (Latency& latency : measured.latency) latency.batch = rows;
+    for (Speedup& speedup : measured.speedups) speedup.batch = rows;
+  }
   result.latency = std::move(measured.latency);
   if (has_reference) result.speedups = std::move(measured.speedups);
   for (Subject& subject : lineup.subjects()) {

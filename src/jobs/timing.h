@@ -13,24 +13,27 @@ namespace kilter {
 // Passes rows through, and keeps a fair, seeded sample of them in constant memory.
 class SampledRows : public RowSource {
  public:
-  SampledRows(std::unique_ptr<RowSource> source, const BenchSettings& settings);
+  // Inputs that may not be cut into rows are kept whole.
+  SampledRows(std::unique_ptr<RowSource> source, const BenchSettings& settings, bool takes_rows);
 
-  std::optional<std::vector<Tensor>> next(int64_t max_rows) override;
+  std::optional<Feed> next(int64_t max_rows) override;
   double progress() const override { return source_->progress(); }
   std::vector<std::string> notes() const override { return source_->notes(); }
 
   int64_t rows_seen() const { return seen_; }
+  bool is_whole() const { return !takes_rows_; }
 
   // In random order, and repeated if there are fewer than the largest batch.
-  std::vector<Tensor> sample();
+  Feed sample();
 
  private:
-  void keep_some(const std::vector<Tensor>& rows);
+  void keep_some(const Feed& rows);
 
   std::unique_ptr<RowSource> source_;
   BenchSettings settings_;
   Random random_;
-  std::vector<Tensor> kept_;
+  Feed kept_;
+  bool takes_rows_;
   int64_t seen_ = 0;
   bool ended_ = false;
 };

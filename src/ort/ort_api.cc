@@ -189,6 +189,11 @@ std::vector<Port> read_inputs(const OrtSession* session) {
                     api->SessionGetInputTypeInfo);
 }
 
+std::vector<Port> read_stored_inputs(const OrtSession* session) {
+  return read_ports(session, api->SessionGetOverridableInitializerCount,
+                    api->SessionGetOverridableInitializerName, api->SessionGetOverridableInitializerTypeInfo);
+}
+
 std::vector<Port> read_outputs(const OrtSession* session) {
   return read_ports(session, api->SessionGetOutputCount, api->SessionGetOutputName,
                     api->SessionGetOutputTypeInfo);

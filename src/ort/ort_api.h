@@ -49,6 +49,7 @@ std::string take_text(char* text);
 Owned<OrtEnv> make_environment(OrtLoggingLevel level);
 
 std::vector<Port> read_inputs(const OrtSession* session);
+std::vector<Port> read_stored_inputs(const OrtSession* session);
 std::vector<Port> read_outputs(const OrtSession* session);
 std::map<std::string, std::string> read_metadata(const OrtSession* session);
 

@@ -35,9 +35,16 @@ Json settings_json(const Settings& settings) {
   return json;
 }
 
+Json nodes_json(const std::vector<LackingNode>& nodes) {
+  return list_of(nodes, [](const LackingNode& node) -> Json {
+    return {{"name", node.name}, {"type", node.type}, {"opset", node.opset}, {"reason", node.reason}};
+  });
+}
+
 Json target_json(const TargetRecord& target) {
   Json json = {{"id", target.id},         {"runtime", target.runtime},   {"version", target.version},
                {"sha256", target.sha256}, {"provider", target.provider}, {"level", or_null(target.level)}};
+  json["fallback"] = list_of(target.fallback, nodes_json);
   if (!target.error.empty()) json["error"] = target.error;
   return json;
 }
@@ -107,13 +114,78 @@ Json speedup_json(const Speedup& row) {
 
 Json port_json(const PortRecord& port) { return {{"name", port.name}, {"type", port.type}}; }
 
-Json output_json(const OutputRecord& output) {
-  return {{"name", output.name},
-          {"type", name_of(output.dtype)},
-          {"shape", output.shape},
-          {"min", output.range ? Json(bounded(output.range->first)) : Json()},
-          {"max", output.range ? Json(bounded(output.range->second)) : Json()},
-          {"nan_count", output.nan_count}};
+Json ports_json(const std::vector<Port>& ports) { return list_of(records_of(ports), port_json); }
+
+Json input_json(const ValueRecord& value) {
+  Json json = {{"name", value.name},
+               {"type", value.type()},
+               {"shape", value.kind == ValueKind::kNone ? Json() : Json(value.shape)}};
+  if (value.kind == ValueKind::kSequence) json["items"] = value.items;
+  return json;
+}
+
+Json output_json(const ValueRecord& value) {
+  Json json = input_json(value);
+  json["min"] = value.range        ? Json(bounded(value.range->first))
+                : value.text_range ? Json(value.text_range->first)
+                                   : Json();
+  json["max"] = value.range        ? Json(bounded(value.range->second))
+                : value.text_range ? Json(value.text_range->second)
+                                   : Json();
+  json["nan_count"] = value.nan_count;
+  return json;
+}
+
+Json stage_json(const Stage& stage) {
+  return {{"name", stage.name},
+          {"nodes", stage.node_count},
+          {"graph", stage.graph.empty() ? Json() : Json(stage.graph)}};
+}
+
+Json cost_json(const CallCost& cost) {
+  Json json = {{"inputs", ports_json(cost.inputs)},
+               {"outputs", ports_json(cost.outputs)},
+               {"flops", or_null(cost.flops)},
+               {"uncounted_nodes", cost.uncounted_nodes},
+               {"arena_bytes", or_null(cost.arena_bytes)},
+               {"optimised", cost.optimised}};
+  if (!cost.refusal.empty()) json["error"] = cost.refusal;
+  return json;
+}
+
+Json inspection_json(const InspectionRecord& inspection) {
+  const Inspection& model = inspection.model;
+  Json opsets = Json::object();
+  for (const auto& [domain, version] : model.info.opsets)
+    opsets[domain.empty() ? "ai.onnx" : domain] = version;
+  return {{"file", inspection.file},
+          {"format", "ONNX"},
+          {"ir_version", model.info.ir_version},
+          {"producer", model.info.producer},
+          {"producer_version", model.info.producer_version},
+          {"opsets", opsets},
+          {"metadata", model.signature.metadata},
+          {"inputs", ports_json(model.signature.inputs)},
+          {"initializers", ports_json(model.signature.initializers)},
+          {"outputs", ports_json(model.signature.outputs)},
+          {"operators", model.operator_counts},
+          {"parameters", model.parameter_count},
+          {"parameter_bytes", model.parameter_bytes},
+          {"fallback", list_of(model.fallback_regions, nodes_json)},
+          {"cannot_run", nodes_json(model.lacking)},
+          {"why_no_fallback", model.why_no_fallback},
+          {"call", cost_json(model.cost)},
+          {"passes", list_of(model.stages, stage_json)}};
+}
+
+Json forest_json(const ForestRecord& forest) {
+  return {{"file", forest.file},
+          {"format", forest.description},
+          {"trees", forest.trees},
+          {"splits", forest.splits},
+          {"leaves", forest.leaves},
+          {"features", forest.features},
+          {"categorical", forest.categorical}};
 }
 
 void summarize_first_candidate(const Result& result, Json& json) {
@@ -153,8 +225,13 @@ std::string json_report(const Result& result) {
     json["run"] = {{"rows", result.run->rows},
                    {"inputs", list_of(result.run->inputs, port_json)},
                    {"declared_outputs", list_of(result.run->declared_outputs, port_json)},
-                   {"outputs", list_of(result.run->outputs, output_json)}};
+                   {"initializers", list_of(result.run->initializers, port_json)},
+                   {"fed", list_of(result.run->fed, input_json)},
+                   {"outputs", list_of(result.run->outputs, output_json)},
+                   {"load_s", result.run->load_s}};
   }
+  if (result.inspection) json["inspection"] = inspection_json(*result.inspection);
+  if (result.forest) json["inspection"] = forest_json(*result.forest);
   for (const RuntimeRecord& runtime : result.runtimes) {
     json["runtimes"].push_back({{"name", runtime.name},
                                 {"found", runtime.found},

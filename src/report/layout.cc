@@ -17,6 +17,12 @@ size_t characters_in(std::string_view text) {
 
 }  // namespace
 
+std::string one_line(std::string_view name) {
+  std::string line;
+  for (const char c : printable(name)) line += c == '\n' ? "\\n" : std::string(1, c);
+  return line;
+}
+
 std::string table_text(const std::vector<Cells>& rows, size_t text_columns) {
   std::vector<size_t> widths;
   for (const Cells& row : rows) {
@@ -71,6 +77,14 @@ std::string three_digits(double value) {
 std::string duration_text(double milliseconds) {
   if (milliseconds < 1) return three_digits(milliseconds * 1e3) + " us";
   return milliseconds < 1e3 ? three_digits(milliseconds) + " ms" : three_digits(milliseconds / 1e3) + " s";
+}
+
+std::string bytes_text(size_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto size = static_cast<double>(bytes) / 1024;
+  std::string_view prefixes = "KMGT";
+  for (; size >= 1024 && prefixes.size() > 1; prefixes.remove_prefix(1)) size /= 1024;
+  return fmt::format("{} {}iB", three_digits(size), prefixes[0]);
 }
 
 std::string percent_text(double share) {

@@ -8,6 +8,9 @@ namespace kilter {
 
 using Cells = std::vector<std::string>;
 
+// A name from a model, which may hold any character, as part of one line.
+std::string one_line(std::string_view name);
+
 // Indented columns. The first `text_columns` are flush left, the others flush right.
 std::string table_text(const std::vector<Cells>& rows, size_t text_columns);
 
@@ -20,6 +23,9 @@ std::string three_digits(double value);
 
 // "31.2 us", "1.24 ms", "2.50 s"
 std::string duration_text(double milliseconds);
+
+// "512 B", "1.24 MiB"
+std::string bytes_text(size_t bytes);
 
 // Never rounded to all or nothing: "99.9%", "100%".
 std::string percent_text(double share);

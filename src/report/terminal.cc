@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/layout.h"
+#include "report/model_text.h"
 #include "report/report.h"
 
 namespace kilter {
@@ -67,6 +68,12 @@ bool failed_check(const Result& result, const std::string& id) {
   });
 }
 
+bool fell_back(const Result& result, const std::string& id) {
+  return std::ranges::any_of(result.targets, [&](const TargetRecord& target) {
+    return target.id == id && !target.fallback.empty();
+  });
+}
+
 std::string speedup_text(const Result& result, const Latency& row) {
   if (!result.targets.empty() && row.backend == result.targets[0].id) return "reference";
   for (const Speedup& speedup : result.speedups) {
@@ -96,7 +103,8 @@ std::string latency_table(const Result& result, const std::vector<Latency>& grou
   std::vector<Cells> rows = {{"", "p50", "p95", "p99", "mean"}};
   if (!result.speedups.empty()) rows[0].emplace_back("speed-up (95%)");
   for (const Latency& row : group) {
-    rows.push_back({short_id(result, row.backend) + (failed_check(result, row.backend) ? " FAILED" : ""),
+    rows.push_back({short_id(result, row.backend) + (fell_back(result, row.backend) ? " +ort" : "") +
+                        (failed_check(result, row.backend) ? " FAILED" : ""),
                     time(row.p50_ms), time(row.p95_ms), time(row.p99_ms), time(row.mean_ms)});
     if (!result.speedups.empty()) rows.back().push_back(speedup_text(result, row));
   }
@@ -131,40 +139,6 @@ std::string timed_calls(const Result& result, size_t width) {
   return lines.empty() ? "" : paragraph("Timed: ", fmt::to_string(fmt::join(lines, "\n")), width);
 }
 
-std::string ports_table(const RunRecord& run) {
-  std::vector<Cells> rows;
-  rows.reserve(run.inputs.size() + run.declared_outputs.size());
-  for (const PortRecord& port : run.inputs) rows.push_back({"input", port.name, port.type});
-  for (const PortRecord& port : run.declared_outputs) rows.push_back({"output", port.name, port.type});
-  return table_text(rows, 3);
-}
-
-std::string outputs_table(const RunRecord& run) {
-  std::vector<Cells> rows = {{"output", "type", "shape", "range"}};
-  for (const OutputRecord& output : run.outputs) {
-    std::string range = "-";
-    if (output.range) range = fmt::format("{:.6g} to {:.6g}", output.range->first, output.range->second);
-    if (output.nan_count > 0) range += fmt::format(", {} NaN", grouped(output.nan_count));
-    rows.push_back({output.name, std::string(name_of(output.dtype)), to_string(output.shape), range});
-  }
-  return table_text(rows, 4);
-}
-
-std::string run_text(const Result& result, const RunRecord& run, size_t width) {
-  const TargetRecord& target = result.targets.at(0);
-  std::string text =
-      fmt::format("Model:    {}\nRuntime:  {} {}{}\n", target.id, target.runtime, target.version,
-                  target.level ? fmt::format(", level {}", *target.level) : "") +
-      paragraph("Provider: ", target.provider, width);
-  if (run.outputs.empty()) return text + "\n" + ports_table(run);
-  for (const Latency& row : result.latency) {
-    text += fmt::format("Rows:     {}\nTime:     {} for a call of {}{}\n", grouped(run.rows),
-                        duration_text(row.p50_ms), count_of(row.batch, "row"),
-                        row.n > 1 ? fmt::format(" (median of {})", grouped(row.n)) : "");
-  }
-  return text + "\n" + outputs_table(run);
-}
-
 std::string runtimes_text(const std::vector<RuntimeRecord>& runtimes, size_t width) {
   std::string text;
   for (const RuntimeRecord& runtime : runtimes) {
@@ -181,7 +155,10 @@ std::string closing_text(const Result& result, size_t width) {
     text += fmt::format("Tolerance: |difference| <= atol {:g} + rtol {:g} * |reference|\n",
                         result.tolerance.atol, result.tolerance.rtol);
   }
-  if (!result.run) text += timed_calls(result, width);
+  if (!result.run) {
+    if (result.command != "run") text += timed_calls(result, width);
+    for (const TargetRecord& target : result.targets) text += fallback_text(target, width);
+  }
   for (const std::string& note : result.notes) text += paragraph("Note: ", note, width);
   for (const std::string& file : result.written) text += "Wrote " + file + "\n";
   return text;
@@ -202,9 +179,11 @@ std::string terminal_report(const Result& result, size_t width) {
   }
   if (result.run) {
     sections.push_back(run_text(result, *result.run, width));
-  } else {
+  } else if (result.command != "run") {
     add_latency(result, sections);
   }
+  if (result.inspection) sections.push_back(inspection_text(*result.inspection, width));
+  if (result.forest) sections.push_back(forest_text(*result.forest, width));
   sections.push_back(runtimes_text(result.runtimes, width));
   sections.push_back(closing_text(result, width));
   std::erase(sections, "");

@@ -24,6 +24,20 @@ void Difference::add(const Difference& other) {
   rows_above_1e5 += other.rows_above_1e5;
 }
 
+std::vector<PortRecord> records_of(const std::vector<Port>& ports) {
+  std::vector<PortRecord> records;
+  records.reserve(ports.size());
+  for (const Port& port : ports) {
+    records.push_back({port.name, port.dtype == DType::kUndefined ? "unknown" : type_of(port)});
+  }
+  return records;
+}
+
+std::string ValueRecord::type() const {
+  if (kind == ValueKind::kMap) return "map to " + std::string(name_of(dtype));
+  return type_of({.kind = kind, .dtype = dtype});
+}
+
 const Evidence* Comparison::main_evidence() const {
   const auto found = std::ranges::find_if(evidence, [](const Evidence& one) { return one.scores.rows > 0; });
   return found == evidence.end() ? nullptr : &*found;

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "kilter/tensor.h"
+#include "kilter/inspect.h"
 
 namespace kilter {
 
@@ -32,7 +32,8 @@ struct TargetRecord {
   std::string provider;      // "CPUExecutionProvider, all optimisations"
   std::optional<int> level;  // absent for a runtime without levels
   std::string sha256;
-  std::string error;  // empty unless it was missing, crashed or hung
+  std::string error;                     // empty unless it was missing, crashed or hung
+  std::vector<FallbackRegion> fallback;  // the nodes that the native engine left to ONNX Runtime
 };
 
 // How far one output, or several together, is from the reference's over some rows.
@@ -108,20 +109,51 @@ struct PortRecord {
   std::string type;  // "float32[N, 3]"
 };
 
-// What `run` saw of one output, over all rows.
-struct OutputRecord {
+std::vector<PortRecord> records_of(const std::vector<Port>& ports);
+
+// What `run` saw of one input or output, over all rows.
+struct ValueRecord {
   std::string name;
+  ValueKind kind = ValueKind::kTensor;
   DType dtype = DType::kUndefined;
-  Shape shape;
-  std::optional<std::pair<double, double>> range;  // absent for text, or if every value was NaN
+  Shape shape;               // a sequence's or a map's is its length
+  std::vector<Shape> items;  // of a sequence
+  // Of outputs only. Both are absent if there are no values but NaN.
+  std::optional<std::pair<double, double>> range;
+  std::optional<std::pair<std::string, std::string>> text_range;
   int64_t nan_count = 0;
+
+  // Without the shape: "float32", "sequence of int64".
+  std::string type() const;
 };
 
 struct RunRecord {
   std::vector<PortRecord> inputs;
   std::vector<PortRecord> declared_outputs;
-  std::vector<OutputRecord> outputs;
+  std::vector<PortRecord> initializers;  // inputs that have a stored value
+  std::vector<ValueRecord> fed;
+  std::vector<ValueRecord> outputs;
   int64_t rows = 0;
+  bool by_rows = false;  // whether it scored a table, as opposed to making one call
+  int64_t warmup = 0;
+  double load_s = 0;
+};
+
+struct InspectionRecord {
+  std::string file;
+  int level = 3;
+  Inspection model;
+};
+
+// What `inspect` finds in a LightGBM file.
+struct ForestRecord {
+  std::string file;
+  std::string description;  // "LightGBM binary"
+  int64_t trees = 0;
+  int64_t splits = 0;
+  int64_t leaves = 0;
+  std::vector<std::string> features;
+  std::vector<std::string> categorical;
 };
 
 struct ConversionRecord {
@@ -139,7 +171,8 @@ struct RuntimeRecord {
   std::string remedy;  // if not found: why, and how to install it
 };
 
-using Setting = std::variant<bool, int64_t, double, std::string, std::vector<int64_t>>;
+using Setting =
+    std::variant<bool, int64_t, double, std::string, std::vector<int64_t>, std::vector<std::string>>;
 using Settings = std::vector<std::pair<std::string, Setting>>;
 
 // All that a command found. Reports are made from this alone.
@@ -156,6 +189,8 @@ struct Result {
   std::vector<Latency> latency;
   std::vector<Speedup> speedups;
   std::optional<RunRecord> run;
+  std::optional<InspectionRecord> inspection;
+  std::optional<ForestRecord> forest;
   std::optional<ConversionRecord> conversion;
   std::vector<RuntimeRecord> runtimes;
   std::vector<std::string> written;  // the files that the command made

@@ -12,9 +12,9 @@ namespace kilter {
 // The first value of a message to a runtime's worker, with what follows it and what comes back.
 enum class Request : uint8_t {
   kVersion,        // runtime, library -> version
-  kLoad,           // LoadRequest -> version, description, seconds, Signature
-  kRun,            // tensors -> values
-  kSetPool,        // tensors ->
+  kLoad,           // LoadRequest -> version, description, seconds, Signature, fallback regions
+  kRun,            // Feed -> values
+  kSetPool,        // Feed ->
   kPrepareTiming,  // batch -> the call's name
   kTime,           // TimingPlan -> Timings
 };
@@ -26,9 +26,14 @@ struct LoadRequest {
   int level = 3;
   int threads = 1;
   std::string device;
+  std::vector<std::string> fed_initializers;
+  double timeout_s = 0;
+  bool fallback = false;
+  Path fallback_library;
 
   static auto fields(auto& self) {
-    return std::tie(self.runtime, self.library, self.model, self.level, self.threads, self.device);
+    return std::tie(self.runtime, self.library, self.model, self.level, self.threads, self.device,
+                    self.fed_initializers, self.timeout_s, self.fallback, self.fallback_library);
   }
 };
 
@@ -49,6 +54,10 @@ struct ipc::Fields<Signature> {
 template <>
 struct ipc::Fields<Value> {
   static auto of(auto& self) { return std::tie(self.kind, self.tensor, self.keys, self.items); }
+};
+template <>
+struct ipc::Fields<LackingNode> {
+  static auto of(auto& self) { return std::tie(self.name, self.type, self.opset, self.reason); }
 };
 template <>
 struct ipc::Fields<TimingPlan> {

@@ -46,23 +46,31 @@ Path library_for(const Target& target, const Runtime& runtime) {
 
 }  // namespace
 
+Path fallback_library() { return find_library(runtime_named("ort")); }
+
 Runner::Runner(Target target, const RunSettings& settings) : target_(std::move(target)) {
+  const bool is_native = target_.runtime == "native";
+  const bool falls_back = is_native && settings.fallback;
+  // The engine stops a loop itself at the time limit, and can then say which it was.
+  const ipc::Seconds grace(is_native ? 2 : 0);
   on_behalf_of(target_, [&] {
     const Runtime& runtime = runtime_named(target_.runtime);
     info_.settings = settings_for(target_, settings);
     info_.library = library_for(target_, runtime);
     info_.has_levels = runtime.has_levels;
     worker_ = std::make_unique<ipc::Worker>(ipc::worker_path(runtime.worker), std::string(runtime.title),
-                                            ipc::Seconds(settings.timeout_s));
+                                            ipc::Seconds(settings.timeout_s), grace);
   });
   send(Message::of(Request::kLoad,
                    LoadRequest{target_.runtime, info_.library, target_.file, info_.settings.level,
-                               info_.settings.threads, info_.settings.device}));
+                               info_.settings.threads, info_.settings.device, target_.fed_initializers,
+                               settings.timeout_s, falls_back, falls_back ? fallback_library() : Path()}));
   Message reply = receive();
   info_.version = reply.take<std::string>();
   info_.description = reply.take<std::string>();
   info_.load_s = reply.take<double>();
   signature_ = reply.take<Signature>();
+  info_.fallback = reply.take<std::vector<FallbackRegion>>();
 }
 
 Runner::Runner(Runner&&) noexcept = default;
@@ -87,16 +95,16 @@ Message Runner::receive() {
   return on_behalf_of(target_, [&] { return worker_->receive(); });
 }
 
-std::vector<Value> Runner::run(const std::vector<Tensor>& inputs) {
+std::vector<Value> Runner::run(const Feed& inputs) {
   start(inputs);
   return finish();
 }
 
-void Runner::start(const std::vector<Tensor>& inputs) { send(Message::of(Request::kRun, inputs)); }
+void Runner::start(const Feed& inputs) { send(Message::of(Request::kRun, inputs)); }
 
 std::vector<Value> Runner::finish() { return receive().take<std::vector<Value>>(); }
 
-void Runner::set_pool(const std::vector<Tensor>& pool) {
+void Runner::set_pool(const Feed& pool) {
   send(Message::of(Request::kSetPool, pool));
   receive();
 }

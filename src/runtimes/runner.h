@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "kilter/value.h"
+#include "kilter/program.h"
+#include "runtimes/feed.h"
 #include "runtimes/target.h"
 
 namespace kilter {
@@ -21,6 +22,7 @@ struct RunSettings {
   int threads = 1;  // 0 means one for each available core
   std::string device = "cpu";
   double timeout_s = 300;  // for each request to the worker; 0 means no limit
+  bool fallback = true;    // whether the native engine may hand nodes that it lacks to ONNX Runtime
 };
 
 // What is running a model.
@@ -31,6 +33,7 @@ struct RuntimeInfo {
   bool has_levels = false;  // whether `settings.level` means anything to it
   RunSettings settings;     // those in force, with a thread count above 0
   double load_s = 0;        // to read and prepare the model
+  std::vector<FallbackRegion> fallback;
 };
 
 // A run of timed calls. It stops after `samples` samples, or once it has `least_samples` and has
@@ -47,6 +50,9 @@ struct Timings {
   std::vector<double> seconds;  // for each sample, the time of one call
   double clock_step_s = 0;      // the least time that the clock tells apart, its own cost included
 };
+
+// ONNX Runtime's library as `kilter runtimes` finds it, or an empty path.
+Path fallback_library();
 
 // A target, loaded in a worker process of its own. Every Error starts with the target's id; one for a
 // crash or a hang says so, and after it every call throws the same.
@@ -65,14 +71,14 @@ class Runner {
 
   // Inputs and outputs go in the signature's order. Numeric inputs are cast to the model's types, and
   // a model with a fixed batch is fed in pieces, the last one padded.
-  std::vector<Value> run(const std::vector<Tensor>& inputs);
+  std::vector<Value> run(const Feed& inputs);
 
   // run() in two halves, so that several targets can work at once.
-  void start(const std::vector<Tensor>& inputs);
+  void start(const Feed& inputs);
   std::vector<Value> finish();
 
   // Hands over the rows to time on, one tensor for each input, cast like those of run().
-  void set_pool(const std::vector<Tensor>& pool);
+  void set_pool(const Feed& pool);
 
   // Each timed call will take the next `batch` rows of the pool, in rotation; with a batch of 0, the
   // tensors whole. Returns the name of the library's fastest call, which is the one timed.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/file.h"
 
@@ -19,6 +20,8 @@ struct Target {
   std::optional<int> threads;
   std::optional<std::string> device;
   Path library;  // empty to search for one
+  // Inputs that have a stored value, and are fed another. They follow the other inputs.
+  std::vector<std::string> fed_initializers;
 };
 
 // The name of an existing file is never split. `default_runtime` is asked when the text names none.

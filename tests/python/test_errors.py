@@ -15,7 +15,7 @@ def desk(kilter, tmp_path):
     return Desk(kilter, tmp_path)
 
 
-@pytest.mark.parametrize("command", ["", "convert", "check", "bench", "run", "runtimes"])
+@pytest.mark.parametrize("command", ["", "convert", "check", "bench", "run", "inspect", "runtimes"])
 def test_help_has_an_example_and_fits_80_columns(kilter, command):
     text = kilter(*command.split(), "--help").stdout
     assert re.search(rf"Examples?:\n  kilter {command}", text)

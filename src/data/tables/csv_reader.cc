@@ -17,16 +17,17 @@ bool starts_a_total(std::string_view cell) {
 
 class CsvReader final : public TableReader {
  public:
-  CsvReader(const Path& path, const Features& features, const ReadOptions& options)
+  CsvReader(const Path& path, const TableQuery& query)
       : path_(path),
-        layout_(find_layout(path, features)),
+        layout_(find_layout(path, query.features)),
         records_(path, layout_.delimiter, layout_.header.size()),
-        numbers_(options.decimal, layout_.delimiter == ',' || layout_.delimiter == ' ',
+        numbers_(query.options.decimal, layout_.delimiter == ',' || layout_.delimiter == ' ',
                  [this] { return search_decimal_mark(); }) {
     with_context([&] { return fmt::format("row {}", layout_.first_row); },
-                 [&] { match(features, layout_.header); });
+                 [&] { match(query, layout_.header); });
     named_width_ = layout_.header.size();
-    const size_t needed = std::ranges::max(columns_) + 1;
+    size_t needed = std::ranges::max(columns_) + 1;
+    for (const size_t column : verbatim_sources_) needed = std::max(needed, column + 1);
     while (named_width_ > needed && trim_cell(layout_.header[named_width_ - 1]).empty()) --named_width_;
   }
 
@@ -35,6 +36,7 @@ class CsvReader final : public TableReader {
  private:
   Tensor read_block() override {
     std::vector<double> values;
+    texts_.assign(verbatim_sources_.size(), {});
     while (values.empty()) {
       const std::span<const Record> block = records_.next_block();
       if (block.empty()) break;
@@ -43,6 +45,8 @@ class CsvReader final : public TableReader {
         if (is_data(record)) append(record, values);
       }
     }
+    verbatim_.clear();
+    for (const std::vector<std::string>& column : texts_) verbatim_.push_back(Tensor::of(column));
     return Tensor::of({std::ssize(values) / std::ssize(coders_), std::ssize(coders_)}, values);
   }
 
@@ -54,16 +58,20 @@ class CsvReader final : public TableReader {
     if (record.is_blank()) {
       const bool kept = holds_missing_values(record);
       ++(kept ? missing_rows_ : blank_rows_);
-      if (kept) values.insert(values.end(), coders_.size(), kNan);
+      if (!kept) return;
+      values.insert(values.end(), coders_.size(), kNan);
+      for (std::vector<std::string>& column : texts_) column.emplace_back();
       return;
     }
     check_width(record);
+    for (size_t i = 0; i < texts_.size(); ++i) texts_[i].emplace_back(record.cells[verbatim_sources_[i]]);
     total_row_ = starts_a_total(record.cells[0]) ? record.row : 0;
     size_t feature = 0;
     with_context([&] { return fmt::format("row {}, column {}", record.row, quote(coders_[feature].name())); },
                  [&] {
                    for (; feature < coders_.size(); ++feature) {
-                     values.push_back(coders_[feature].from_cell(record.cells[columns_[feature]], numbers_));
+                     const std::string_view cell = record.cells[columns_[feature]];
+                     values.push_back(is_text_[feature] ? 0 : coders_[feature].from_cell(cell, numbers_));
                    }
                  });
   }
@@ -112,8 +120,8 @@ class CsvReader final : public TableReader {
     search([&](const Record& record) {
       for (size_t feature = 0; feature < coders_.size() && mark == DecimalMark::kDetect; ++feature) {
         const std::string_view cell = record.cells[columns_[feature]];
-        if (coders_[feature].has_text_categories() || cell.find_first_of(".,") == std::string_view::npos)
-          continue;
+        const bool is_text = is_text_[feature] || coders_[feature].has_text_categories();
+        if (is_text || cell.find_first_of(".,") == std::string_view::npos) continue;
         mark = Readings(trim_cell(cell)).evidence();
       }
       return mark != DecimalMark::kDetect;
@@ -148,7 +156,8 @@ class CsvReader final : public TableReader {
   CsvLayout layout_;
   CsvRecords records_;
   NumberReader numbers_;
-  size_t named_width_ = 0;  // without unnamed columns at the end
+  std::vector<std::vector<std::string>> texts_;  // the verbatim columns of the block being read
+  size_t named_width_ = 0;                       // without unnamed columns at the end
   std::optional<bool> every_column_has_gaps_;
   int64_t blank_rows_ = 0;
   int64_t missing_rows_ = 0;
@@ -157,9 +166,8 @@ class CsvReader final : public TableReader {
 
 }  // namespace
 
-std::unique_ptr<TableReader> read_csv(const Path& path, const Features& features,
-                                      const ReadOptions& options) {
-  return std::make_unique<CsvReader>(path, features, options);
+std::unique_ptr<TableReader> read_csv(const Path& path, const TableQuery& query) {
+  return std::make_unique<CsvReader>(path, query);
 }
 
 }  // namespace kilter

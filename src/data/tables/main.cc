@@ -20,7 +20,7 @@ class TableServer {
       case TableRequest::kOpen: return open(request);
       case TableRequest::kRead: {
         const Tensor block = reader_->next_block();
-        return Message::of(block, reader_->progress(), reader_->notes());
+        return Message::of(block, reader_->verbatim_columns(), reader_->progress(), reader_->notes());
       }
       case TableRequest::kCreate: writer_ = std::make_unique<ParquetWriter>(request.take<Path>()); break;
       case TableRequest::kWrite: writer_->write(request.take<std::vector<NamedTensor>>()); break;
@@ -32,11 +32,8 @@ class TableServer {
  private:
   Message open(Message& request) {
     const auto path = request.take<Path>();
-    const Features features{request.take<decltype(Features::names)>(),
-                            request.take<decltype(Features::categories)>()};
-    const ReadOptions options{request.take<DecimalMark>()};
-    reader_ =
-        (detect_format(path) == DataFormat::kParquet ? read_parquet : read_csv)(path, features, options);
+    const auto query = request.take<TableQuery>();
+    reader_ = (detect_format(path) == DataFormat::kParquet ? read_parquet : read_csv)(path, query);
     return Message::of(reader_->notes());
   }
 

@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdlib>
 #include <limits>
 #include <memory>
@@ -37,8 +38,17 @@ std::string underscored_name(std::string_view name) {
   return stored;
 }
 
+// As skl2onnx names the input for a column.
+std::string identifier_name(std::string_view name) {
+  std::string stored(name);
+  std::ranges::replace_if(stored, [](unsigned char c) { return c < 0x80 && std::isalnum(c) == 0; }, '_');
+  return !stored.empty() && stored[0] >= '0' && stored[0] <= '9' ? "_" + stored : stored;
+}
+
+using KeyOf = std::string (*)(std::string_view);
+
 // Pairs the features and columns that are still free and have the same key. Returns those features.
-std::vector<size_t> pair_by(std::string (*key_of)(std::string_view), const std::vector<std::string>& names,
+std::vector<size_t> pair_by(KeyOf feature_key, KeyOf column_key, const std::vector<std::string>& names,
                             const std::vector<std::string>& header, std::vector<size_t>& columns) {
   std::vector<bool> taken(header.size());
   for (const size_t column : columns) {
@@ -46,12 +56,12 @@ std::vector<size_t> pair_by(std::string (*key_of)(std::string_view), const std::
   }
   std::unordered_map<std::string, std::vector<size_t>> free_columns;
   for (size_t column = 0; column < header.size(); ++column) {
-    if (!taken[column]) free_columns[key_of(header[column])].push_back(column);
+    if (!taken[column]) free_columns[column_key(header[column])].push_back(column);
   }
   std::vector<size_t> paired;
   for (size_t feature = 0; feature < names.size(); ++feature) {
     if (columns[feature] != kAbsent) continue;
-    const auto found = free_columns.find(key_of(names[feature]));
+    const auto found = free_columns.find(feature_key(names[feature]));
     if (found == free_columns.end()) continue;
     const std::vector<size_t>& fits = found->second;
     if (fits.size() > 1) {
@@ -108,9 +118,10 @@ std::vector<size_t> match_columns(const Features& features, const std::vector<st
                                   std::vector<std::string>& notes) {
   const std::vector<std::string>& names = features.names;
   std::vector<size_t> columns(names.size(), kAbsent);
-  pair_by(exact_name, names, header, columns);
-  pair_by(underscored_name, names, header, columns);
-  const std::vector<size_t> loose = pair_by(fold_name, names, header, columns);
+  pair_by(exact_name, exact_name, names, header, columns);
+  pair_by(underscored_name, underscored_name, names, header, columns);
+  const std::vector<size_t> loose = pair_by(fold_name, fold_name, names, header, columns);
+  pair_by(exact_name, identifier_name, names, header, columns);
 
   std::vector<std::string> absent;
   for (size_t feature = 0; feature < names.size(); ++feature) {
@@ -130,6 +141,15 @@ std::vector<size_t> match_columns(const Features& features, const std::vector<st
                                 quote(names[loose[0]])));
   }
   return columns;
+}
+
+size_t find_kept_column(const std::string& name, const std::vector<std::string>& header) {
+  for (const KeyOf key_of : {exact_name, fold_name}) {
+    const auto count = std::ranges::count(header, key_of(name), key_of);
+    if (count > 1) fail("{} columns match --keep {}; rename all but one", count, quote(name));
+    if (count == 1) return std::ranges::find(header, key_of(name), key_of) - header.begin();
+  }
+  fail("no column for --keep {}; the table has {}", quote(name), quote_some(header));
 }
 
 }  // namespace kilter

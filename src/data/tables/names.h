@@ -19,4 +19,7 @@ std::string fold_name(std::string_view name);
 std::vector<size_t> match_columns(const Features& features, const std::vector<std::string>& header,
                                   std::vector<std::string>& notes);
 
+// The column of that name, or else the only one that differs from it as fold_name() allows.
+size_t find_kept_column(const std::string& name, const std::vector<std::string>& header);
+
 }  // namespace kilter

@@ -2,15 +2,18 @@
 #include <arrow/io/memory.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
+#include <arrow/scalar.h>
 #include <arrow/util/float16.h>
 #include <fcntl.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
+#include <parquet/statistics.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 
+#include "base/elements.h"
 #include "base/floats.h"
 #include "base/text.h"
 #include "data/tables/arrow_status.h"
@@ -100,6 +103,51 @@ struct ColumnAccess {
   NumberReader& number_reader;
 };
 
+// A null is empty.
+Tensor texts_of(const arrow::Array& array) {
+  Tensor texts(DType::kString, {array.length()});
+  for (int64_t row = 0; row < array.length(); ++row) {
+    std::shared_ptr<arrow::Scalar> cell = require(array.GetScalar(row));
+    if (cell->is_valid && array.type_id() == arrow::Type::DICTIONARY) {
+      cell = require(static_cast<const arrow::DictionaryScalar&>(*cell).GetEncodedValue());
+    }
+    if (!cell->is_valid) continue;
+    const auto* bytes = dynamic_cast<const arrow::BaseBinaryScalar*>(cell.get());
+    texts.data<std::string>()[row] = bytes != nullptr ? std::string(bytes->view()) : cell->ToString();
+  }
+  return texts;
+}
+
+// Numbers keep their type, unless they are whole and the column may have nulls. All else is text.
+Tensor kept_values_of(const arrow::Array& array, bool has_nulls) {
+  Tensor kept;
+  const auto try_type = [&]<class T>(std::type_identity<T>) {
+    using Traits = arrow::CTypeTraits<T>;
+    if (array.type_id() != Traits::ArrowType::type_id || (has_nulls && std::is_integral_v<T>)) return;
+    kept = Tensor(kDTypeOf<T>, {array.length()});
+    for (int64_t row = 0; row < array.length(); ++row) {
+      kept.data<T>()[row] = array.IsNull(row)
+                                ? std::numeric_limits<T>::quiet_NaN()
+                                : static_cast<const typename Traits::ArrayType&>(array).Value(row);
+    }
+  };
+  for (const DType dtype :
+       {DType::kFloat32, DType::kFloat64, DType::kInt8, DType::kInt16, DType::kInt32, DType::kInt64,
+        DType::kUint8, DType::kUint16, DType::kUint32, DType::kUint64, DType::kBool}) {
+    dispatch_plain(dtype, try_type);
+  }
+  return kept.dtype() == DType::kUndefined ? texts_of(array) : kept;
+}
+
+bool may_have_nulls(const parquet::FileMetaData& file, int leaf) {
+  if (file.schema()->Column(leaf)->max_definition_level() == 0) return false;
+  for (int group = 0; group < file.num_row_groups(); ++group) {
+    const auto counts = file.RowGroup(group)->ColumnChunk(leaf)->statistics();
+    if (!counts || !counts->HasNullCount() || counts->null_count() > 0) return true;
+  }
+  return false;
+}
+
 // Runs a call into the Parquet library, which both returns and throws its errors.
 template <class Work>
 auto or_damaged(const Work& work) {
@@ -146,22 +194,33 @@ std::unique_ptr<parquet::arrow::FileReader> open_file(const MappedFile& bytes, i
 
 class ParquetReader final : public TableReader {
  public:
-  ParquetReader(const Path& path, const Features& features, const ReadOptions& options)
+  ParquetReader(const Path& path, const TableQuery& query)
       : bytes_(path),
-        file_(or_damaged([&] { return open_file(bytes_, kBlockValues / std::ssize(features.names) + 1); })),
+        file_(or_damaged(
+            [&] { return open_file(bytes_, kBlockValues / std::ssize(query.features.names) + 1); })),
         rows_(file_->parquet_reader()->metadata()->num_rows()),
-        numbers_(options.decimal, true) {
+        numbers_(query.options.decimal, true),
+        text_count_(query.text_features.size()) {
     const std::vector<parquet::arrow::SchemaField>& fields = file_->manifest().schema_fields;
     std::vector<std::string> header;
     header.reserve(fields.size());
     for (const auto& field : fields) header.push_back(field.field->name());
-    match(features, header);
-    for (const size_t column : columns_) {
+    match(query, header);
+    const auto add_leaf = [&](size_t column) {
       if (!fields[column].is_leaf()) {
         fail("column {}: expected numbers or text, found {}", quote(header[column]),
              fields[column].field->type()->ToString());
       }
       leaves_.push_back(fields[column].column_index);
+    };
+    for (const size_t column : columns_) add_leaf(column);
+    for (const size_t column : verbatim_sources_) {
+      const int leaf = fields[column].column_index;
+      const auto position = std::ranges::find(leaves_, leaf) - leaves_.begin();
+      if (position == std::ssize(leaves_)) add_leaf(column);
+      verbatim_leaves_.push_back({static_cast<int>(position), or_damaged([&] {
+                                    return may_have_nulls(*file_->parquet_reader()->metadata(), leaf);
+                                  })});
     }
   }
 
@@ -192,6 +251,7 @@ class ParquetReader final : public TableReader {
     const int64_t width = std::ssize(coders_);
     Tensor block(DType::kFloat64, {rows, width});
     for (int feature = 0; feature < width && rows > 0; ++feature) {
+      if (is_text_[feature]) continue;
       const std::shared_ptr<arrow::Array> array = batch->column(feature);
       const ColumnAccess access{coders_[feature], numbers_};
       const auto column = [&] { return fmt::format("column {}", quote(access.coder.name())); };
@@ -204,26 +264,38 @@ class ParquetReader final : public TableReader {
                        values[row * width] = array->IsNull(row) ? kNan : value_at(row);
                    });
     }
+    verbatim_.clear();
+    for (size_t i = 0; i < verbatim_leaves_.size() && rows > 0; ++i) {
+      const std::shared_ptr<arrow::Array> array = batch->column(verbatim_leaves_[i].position);
+      verbatim_.push_back(i < text_count_ ? texts_of(*array)
+                                          : kept_values_of(*array, verbatim_leaves_[i].has_nulls));
+    }
     done_ += rows;
     bytes_.release_pages();
     return block;
   }
 
+  struct VerbatimLeaf {
+    int position;  // in `leaves_`
+    bool has_nulls;
+  };
+
   MappedFile bytes_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
   std::unique_ptr<arrow::RecordBatchReader> group_;
-  std::vector<int> leaves_;  // Parquet's index of each feature's column
+  std::vector<int> leaves_;  // Parquet's index of each feature's column, then of the others that are read
+  std::vector<VerbatimLeaf> verbatim_leaves_;
   int next_group_ = 0;
   int64_t rows_;
   int64_t done_ = 0;
   NumberReader numbers_;
+  size_t text_count_;
 };
 
 }  // namespace
 
-std::unique_ptr<TableReader> read_parquet(const Path& path, const Features& features,
-                                          const ReadOptions& options) {
-  return std::make_unique<ParquetReader>(path, features, options);
+std::unique_ptr<TableReader> read_parquet(const Path& path, const TableQuery& query) {
+  return std::make_unique<ParquetReader>(path, query);
 }
 
 }  // namespace kilter

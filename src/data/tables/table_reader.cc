@@ -4,11 +4,18 @@
 
 namespace kilter {
 
-void TableReader::match(const Features& features, const std::vector<std::string>& header) {
-  columns_ = match_columns(features, header, match_notes_);
+void TableReader::match(const TableQuery& query, const std::vector<std::string>& header) {
+  columns_ = match_columns(query.features, header, match_notes_);
   for (size_t feature = 0; feature < columns_.size(); ++feature) {
-    coders_.emplace_back(features, feature, header[columns_[feature]]);
+    coders_.emplace_back(query.features, feature, header[columns_[feature]]);
   }
+  is_text_.resize(columns_.size());
+  for (const size_t feature : query.text_features) {
+    is_text_[feature] = true;
+    verbatim_sources_.push_back(columns_[feature]);
+  }
+  for (const std::string& name : query.options.keep)
+    verbatim_sources_.push_back(find_kept_column(name, header));
 }
 
 Tensor TableReader::next_block() {

@@ -111,7 +111,7 @@ class LightGbmModel final : public LoadedModel {
 
   std::vector<Value> run(const Feed& feed) override {
     Tensor scores = scores_for(feed);
-    if (scores.size() > 0) predict_matrix(feed[0], scores);
+    if (scores.size() > 0) predict_matrix(feed[0].tensor, scores);
     return {Value{.tensor = std::move(scores)}};
   }
 
@@ -121,9 +121,11 @@ class LightGbmModel final : public LoadedModel {
                                 parameters_.c_str(), &config));
     row_config_.reset(config);
     Tensor scores = scores_for(feeds[0]);
-    const auto by_row = [this, feeds, scores](size_t feed) mutable { predict_rows(feeds[feed][0], scores); };
+    const auto by_row = [this, feeds, scores](size_t feed) mutable {
+      predict_rows(feeds[feed][0].tensor, scores);
+    };
     const auto at_once = [this, feeds, scores](size_t feed) mutable {
-      predict_matrix(feeds[feed][0], scores);
+      predict_matrix(feeds[feed][0].tensor, scores);
     };
     if (scores.shape()[0] == 1) return {{"LGBM_BoosterPredictForMatSingleRowFast", by_row}};
     return {{"LGBM_BoosterPredictForMat", at_once},
@@ -134,7 +136,7 @@ class LightGbmModel final : public LoadedModel {
   using Handle = std::unique_ptr<void, int (*)(void*)>;
 
   Tensor scores_for(const Feed& feed) const {
-    const int64_t rows = feed[0].shape()[0];
+    const int64_t rows = feed[0].tensor.shape()[0];
     if (rows > std::numeric_limits<int32_t>::max())
       fail("LightGBM cannot take {} rows at once", grouped(rows));
     return {DType::kFloat64, {rows, classes_}};

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "ort/ort_api.h"
 #include "runtimes/worker/adapter.h"
 
@@ -16,6 +17,20 @@ constexpr std::array<std::pair<GraphOptimizationLevel, const char*>, 4> kLevels{
      {ORT_ENABLE_EXTENDED, "extended"},
      {ORT_ENABLE_ALL, "all"}}};
 
+// An empty optional is an input that is left out.
+struct Inputs {
+  Inputs(const std::vector<Port>& ports, const Feed& feed) : values(feed.size()) {
+    for (size_t i = 0; i < feed.size(); ++i) {
+      if (feed[i].kind == ValueKind::kNone) continue;
+      values.data()[names.size()] = to_ort(feed[i]).release();
+      names.push_back(ports[i].name.c_str());
+    }
+  }
+
+  std::vector<const char*> names;
+  Values values;
+};
+
 class OrtSessionModel final : public LoadedModel {
  public:
   explicit OrtSessionModel(const LoadRequest& request) : level_(request.level) {
@@ -29,7 +44,8 @@ class OrtSessionModel final : public LoadedModel {
     signature_.inputs = read_inputs(session_.get());
     signature_.outputs = read_outputs(session_.get());
     signature_.metadata = read_metadata(session_.get());
-    for (const Port& port : signature_.inputs) input_names_.push_back(port.name.c_str());
+    signature_.initializers = read_stored_inputs(session_.get());
+    for (const std::string& name : request.fed_initializers) feed_initializer(name);
     for (const Port& port : signature_.outputs) output_names_.push_back(port.name.c_str());
   }
 
@@ -40,7 +56,7 @@ class OrtSessionModel final : public LoadedModel {
   }
 
   std::vector<Value> run(const Feed& feed) override {
-    Values inputs(feed);
+    Inputs inputs(signature_.inputs, feed);
     Values outputs(output_names_.size());
     call(inputs, outputs);
     std::vector<Value> values;
@@ -53,7 +69,8 @@ class OrtSessionModel final : public LoadedModel {
 
   // Run writes into outputs that it is handed, so those of the first call stay bound for the rest.
   std::vector<TimedCall> timed_calls(std::span<const Feed> feeds) override {
-    const auto inputs = std::make_shared<std::vector<Values>>(feeds.begin(), feeds.end());
+    const auto inputs = std::make_shared<std::vector<Inputs>>();
+    for (const Feed& feed : feeds) inputs->emplace_back(signature_.inputs, feed);
     const auto outputs = std::make_shared<Values>(output_names_.size());
     const std::vector<Value> first = run(feeds[0]);
     std::vector<size_t> unbound;
@@ -68,10 +85,20 @@ class OrtSessionModel final : public LoadedModel {
   }
 
  private:
+  void feed_initializer(const std::string& name) {
+    const auto stored = std::ranges::find(signature_.initializers, name, &Port::name);
+    if (stored == signature_.initializers.end()) {
+      fail("ONNX Runtime keeps the stored value of {}, as it does before IR version 4; leave out that array",
+           quote(name));
+    }
+    signature_.inputs.push_back(*stored);
+    signature_.initializers.erase(stored);
+  }
+
   // Whether the inputs' shapes, and not their values, decide the output's. Converters often leave the
   // batch unnamed, so an unnamed size is judged by whether it is the number of rows.
   bool keeps_its_shape(const Port& output, const Shape& seen, const Feed& feed) const {
-    if (!output.dims || output.dims->size() != seen.size()) return false;
+    if (output.optional || !output.dims || output.dims->size() != seen.size()) return false;
     for (size_t axis = 0; axis < seen.size(); ++axis) {
       const Dim& dim = (*output.dims)[axis];
       // onnxmltools declares one label, whatever the batch.
@@ -79,7 +106,7 @@ class OrtSessionModel final : public LoadedModel {
       const auto has_it = [&](const Port& input) {
         return input.dims && std::ranges::count(*input.dims, dim) > 0;
       };
-      const bool is_batch = axis == 0 && !feed.empty() && feed[0].rank() > 0 && feed[0].shape()[0] == seen[0];
+      const bool is_batch = axis == 0 && are_rows(feed) && row_count(feed) == seen[0];
       if (!dim.known() && !(dim.symbol.empty() ? is_batch : std::ranges::any_of(signature_.inputs, has_it))) {
         return false;
       }
@@ -87,8 +114,8 @@ class OrtSessionModel final : public LoadedModel {
     return true;
   }
 
-  void call(Values& inputs, Values& outputs) {
-    check(api->Run(session_.get(), nullptr, input_names_.data(), inputs.data(), input_names_.size(),
+  void call(Inputs& inputs, Values& outputs) {
+    check(api->Run(session_.get(), nullptr, inputs.names.data(), inputs.values.data(), inputs.names.size(),
                    output_names_.data(), output_names_.size(), outputs.data()));
   }
 
@@ -96,7 +123,6 @@ class OrtSessionModel final : public LoadedModel {
   Owned<OrtEnv> environment_ = make_environment(ORT_LOGGING_LEVEL_ERROR);
   Owned<OrtSession> session_{nullptr, api->ReleaseSession};
   Signature signature_;
-  std::vector<const char*> input_names_;
   std::vector<const char*> output_names_;
 };
 

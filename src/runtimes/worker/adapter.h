@@ -12,9 +12,6 @@
 
 namespace kilter {
 
-// The inputs of one call, in the signature's order.
-using Feed = std::vector<Tensor>;
-
 // One way to call a library, with all that can be done beforehand done.
 struct TimedCall {
   std::string name;
@@ -28,6 +25,7 @@ class LoadedModel {
 
   virtual const Signature& signature() const = 0;
   virtual std::string description() const = 0;
+  virtual std::vector<FallbackRegion> fallback_regions() const { return {}; }
 
   // The values may borrow memory until the next call.
   virtual std::vector<Value> run(const Feed& feed) = 0;

@@ -1,5 +1,7 @@
 #include "runtimes/worker/feeds.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "base/elements.h"
@@ -8,10 +10,16 @@
 namespace kilter {
 namespace {
 
-bool fits(const Shape& shape, const Dims& dims) {
-  if (shape.size() != dims.size()) return false;
+bool fits(const Value& value, const Port& input) {
+  const DType given = port_of(value).dtype;
+  if (value.kind != input.kind) return false;
+  if (given != DType::kUndefined && (given == DType::kString) != (input.dtype == DType::kString))
+    return false;
+  if (!input.dims || value.kind != ValueKind::kTensor) return true;
+  const Dims& dims = *input.dims;
+  if (value.tensor.rank() != dims.size()) return false;
   for (size_t axis = 1; axis < dims.size(); ++axis) {
-    if (dims[axis].known() && dims[axis].size != shape[axis]) return false;
+    if (dims[axis].known() && dims[axis].size != value.tensor.shape()[axis]) return false;
   }
   return true;
 }
@@ -35,7 +43,8 @@ std::optional<int64_t> fixed_batch(const Signature& signature) {
   std::optional<int64_t> batch;
   for (const Port& input : signature.inputs) {
     const int64_t size = input.dims && !input.dims->empty() ? input.dims->front().size : 0;
-    if (size <= 0 || size != batch.value_or(size)) return std::nullopt;
+    if (size <= 0 || input.optional || input.kind != ValueKind::kTensor || size != batch.value_or(size))
+      return std::nullopt;
     batch = size;
   }
   return batch;
@@ -48,38 +57,40 @@ Feed fit_to(const Signature& signature, Feed feed) {
   }
   for (size_t i = 0; i < feed.size(); ++i) {
     const Port& input = signature.inputs[i];
-    const bool castable = (input.dtype == DType::kString) == (feed[i].dtype() == DType::kString);
-    if (!castable || (input.dims && !fits(feed[i].shape(), *input.dims))) {
-      fail("the input {} is {}, but the data is {}{}", quote(input.name), type_of(input),
-           name_of(feed[i].dtype()), to_string(feed[i].shape()));
+    Value& value = feed[i];
+    if (value.kind == ValueKind::kNone && input.optional) continue;
+    if (!fits(value, input)) {
+      fail("the input {} is {}, but the data is {}", quote(input.name), type_of(input),
+           type_of(port_of(value)));
     }
-    with_context([&] { return "the input " + quote(input.name); },
-                 [&] { feed[i] = cast_to(feed[i], input.dtype); });
+    const auto cast = [&](Tensor& tensor, DType dtype) {
+      if (tensor.dtype() == DType::kUndefined || dtype == DType::kUndefined) return;
+      with_context([&] { return "the input " + quote(input.name); },
+                   [&] { tensor = cast_to(tensor, dtype); });
+    };
+    cast(value.tensor, input.dtype);
+    cast(value.keys, input.key_dtype);
+    for (Tensor& item : value.items) cast(item, input.dtype);
   }
   return feed;
 }
 
 int64_t rows_of(const Feed& feed) {
-  if (feed.empty()) fail("the model has no inputs, so it has no batch");
-  for (const Tensor& tensor : feed) {
-    if (tensor.rank() == 0) fail("a scalar input cannot be cut into batches");
-    if (tensor.shape()[0] != feed[0].shape()[0]) {
-      fail("inputs of shapes {} and {} cannot be cut into batches: their numbers of rows differ",
-           to_string(feed[0].shape()), to_string(tensor.shape()));
-    }
-  }
-  return feed[0].shape()[0];
+  if (are_rows(feed)) return row_count(feed);
+  std::vector<std::string> types;
+  for (const Value& value : feed) types.push_back(type_of(port_of(value)));
+  fail("the inputs ({}) cannot be cut into batches: they are not rows of one length", fmt::join(types, ", "));
 }
 
 Feed slice(const Feed& feed, int64_t first, int64_t count) {
   Feed part;
-  for (const Tensor& tensor : feed) part.push_back(rows_in_rotation(tensor, first, count));
+  for (const Value& value : feed) part.push_back({.tensor = rows_in_rotation(value.tensor, first, count)});
   return part;
 }
 
 std::vector<Value> run_in_pieces(LoadedModel& model, const Feed& feed) {
   const std::optional<int64_t> batch = fixed_batch(model.signature());
-  if (!batch || rows_of(feed) == *batch) return model.run(feed);
+  if (!batch || !are_rows(feed) || row_count(feed) == *batch) return model.run(feed);
 
   const int64_t rows = rows_of(feed);
   std::vector<Value> values;
@@ -89,7 +100,7 @@ std::vector<Value> run_in_pieces(LoadedModel& model, const Feed& feed) {
     values = model.run(piece);
     for (size_t i = 0; i < values.size(); ++i) {
       const Tensor& tensor = values[i].tensor;
-      if (tensor.rank() == 0 || tensor.shape()[0] != *batch) {
+      if (values[i].kind == ValueKind::kMap || tensor.rank() == 0 || tensor.shape()[0] != *batch) {
         fail(
             "the model takes exactly {}, and the data has {}; it cannot be fed in pieces, because its output "
             "{} has the shape {}, not one row for each",

@@ -60,14 +60,15 @@ class Server {
     const auto start = std::chrono::steady_clock::now();
     model_ = adapter.load(request);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    return Message::of(version, model_->description(), taken.count(), model_->signature());
+    return Message::of(version, model_->description(), taken.count(), model_->signature(),
+                       model_->fallback_regions());
   }
 
   // Copied, so that every target reads the same kind of memory whether or not its rows were cast.
   void set_pool(Feed rows) {
     timer_.reset();
     pool_ = fit_to(model().signature(), std::move(rows));
-    for (Tensor& tensor : pool_) tensor = tensor.clone();
+    for (Value& value : pool_) value.tensor = value.tensor.clone();
   }
 
   std::span<const Adapter> adapters_;

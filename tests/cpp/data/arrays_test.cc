@@ -36,7 +36,7 @@ class Files : public testing::Test {
 };
 
 std::vector<double> next_values(RowSource& source, int64_t rows, size_t input = 0) {
-  return to_vector<double>(source.next(rows).value_or(std::vector<Tensor>{}).at(input));
+  return to_vector<double>(source.next(rows).value_or(std::vector<Value>{}).at(input).tensor);
 }
 
 TEST_F(Files, ReadsFortranOrderInPieces) {
@@ -65,7 +65,7 @@ TEST_F(Files, NamesWhatIsWrongWithAnArray) {
   expect_error("'<f8'", "(1, 2)", "cut short");
   expect_error("'|O'", "(1, 2)", "Python objects");
   expect_error("[('a', '<f8')]", "(1,)", "structured");
-  expect_error("'<c8'", "(0, 2)", "real numbers");
+  expect_error("'<c8'", "(0, 2)", "the array is complex64");
   expect_error("'|i1'", "(2, 3)", "takes the shape [?, 2], but the array has [2, 3]");
   expect_error("'|i1'", "(-1, 2)", "negative");
   expect_error("'<f8'", "(4611686018427387904, 2)", "more than");
@@ -80,9 +80,9 @@ TEST_F(Files, AnNpzReadsBackByName) {
   writer->commit();
   const std::vector<Port> inputs{{.name = "score", .dtype = DType::kFloat32},
                                  {.name = "label", .dtype = DType::kString}};
-  const auto rows = RowSource::open(folder_ / "out.npz", inputs, {})->next(9).value_or(std::vector<Tensor>{});
-  EXPECT_THAT(rows.at(0).values<float>(), ElementsAre(0.5, 2, 0.5, 2));
-  EXPECT_THAT(rows.at(1).values<std::string>(), ElementsAre("a", "\u00e9t\u00e9"));
+  const auto rows = RowSource::open(folder_ / "out.npz", inputs, {})->next(9).value_or(std::vector<Value>{});
+  EXPECT_THAT(rows.at(0).tensor.values<float>(), ElementsAre(0.5, 2, 0.5, 2));
+  EXPECT_THAT(rows.at(1).tensor.values<std::string>(), ElementsAre("a", "\u00e9t\u00e9"));
 }
 
 TEST_F(Files, CsvKeepsTextAsTextAndNumbersExact) {

@@ -35,7 +35,7 @@ Features two_features() { return {{"a", "b"}, {}}; }
 Table read(std::string_view text, const Features& features = two_features(),
            DecimalMark mark = DecimalMark::kDetect) {
   const TextFile file(text);
-  const auto reader = read_csv(file.path(), features, {mark});
+  const auto reader = read_csv(file.path(), {features, {mark}});
   Table table;
   for (Tensor block = reader->next_block(); block.size() > 0; block = reader->next_block()) {
     table.values.insert(table.values.end(), block.values<double>().begin(), block.values<double>().end());

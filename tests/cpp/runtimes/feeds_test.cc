@@ -24,8 +24,8 @@ class Echo final : public LoadedModel {
   const Signature& signature() const override { return ports; }
   std::string description() const override { return "echo"; }
   std::vector<Value> run(const Feed& feed) override {
-    batches.push_back(feed[0].shape()[0]);
-    return {{.tensor = feed[0]}};
+    batches.push_back(feed[0].tensor.shape()[0]);
+    return feed;
   }
   std::vector<TimedCall> timed_calls(std::span<const Feed> feeds) override {
     std::vector<TimedCall> calls;
@@ -33,7 +33,7 @@ class Echo final : public LoadedModel {
       calls.push_back({"sleepy", [](size_t) { std::this_thread::sleep_for(std::chrono::milliseconds(20)); }});
     }
     calls.push_back({"plain", [this, feeds](size_t feed) {
-                       for (const float value : feeds[feed][0].values<float>()) seen.push_back(value);
+                       for (const float value : feeds[feed][0].tensor.values<float>()) seen.push_back(value);
                      }});
     return calls;
   }
@@ -44,15 +44,15 @@ class Echo final : public LoadedModel {
   std::vector<float> seen;
 };
 
-Feed five_rows() { return {Tensor::of<float>({5, 1}, {0, 1, 2, 3, 4})}; }
+Feed five_rows() { return feed_of(Tensor::of<float>({5, 1}, {0, 1, 2, 3, 4})); }
 
 TEST(Feeds, AreCastToTheModelsType) {
-  const Feed feed = fit_to(Echo(Dim("N")).ports, {Tensor::of<double>({1, 1}, {0.1})});
-  EXPECT_THAT(feed[0].values<float>(), ElementsAre(0.1F));
+  const Feed feed = fit_to(Echo(Dim("N")).ports, feed_of(Tensor::of<double>({1, 1}, {0.1})));
+  EXPECT_THAT(feed[0].tensor.values<float>(), ElementsAre(0.1F));
 }
 
 TEST(Feeds, OfTheWrongWidthAreRefused) {
-  EXPECT_THAT([] { fit_to(Echo(Dim("N")).ports, {Tensor(DType::kFloat64, {4, 2})}); },
+  EXPECT_THAT([] { fit_to(Echo(Dim("N")).ports, feed_of(Tensor(DType::kFloat64, {4, 2}))); },
               ThrowsMessage<Error>(HasSubstr("'x' is float32[N, 1], but the data is float64[4, 2]")));
 }
 
@@ -61,7 +61,7 @@ TEST(Feeds, GoInPiecesToAModelWithAFixedBatch) {
   const std::vector<Value> values = run_in_pieces(model, five_rows());
   EXPECT_THAT(values[0].tensor.values<float>(), ElementsAre(0, 1, 2, 3, 4));
   EXPECT_THAT(model.batches, ElementsAre(2, 2, 2));
-  EXPECT_EQ(run_in_pieces(model, {Tensor(DType::kFloat32, {0, 1})})[0].tensor.shape(), (Shape{0, 1}));
+  EXPECT_EQ(run_in_pieces(model, feed_of(Tensor(DType::kFloat32, {0, 1})))[0].tensor.shape(), (Shape{0, 1}));
 }
 
 TEST(Timer, GoesOnWithTheNextRowsInEachBlock) {

@@ -1,0 +1,41 @@
+#include "kilter/inspect.h"
+
+#include "convert/lightgbm.h"
+#include "jobs/frame.h"
+
+namespace kilter {
+namespace {
+
+ForestRecord describe_lightgbm(const Path& file) {
+  const TreeModel trees = read_lightgbm(file).trees;
+  ForestRecord record{.file = file.string(),
+                      .description = trees.description,
+                      .trees = std::ssize(trees.forest.roots),
+                      .splits = std::ssize(trees.forest.splits),
+                      .leaves = static_cast<int64_t>(trees.forest.leaf_count()),
+                      .features = trees.features.names};
+  for (const size_t column : trees.categorical_columns)
+    record.categorical.push_back(record.features.at(column));
+  return record;
+}
+
+}  // namespace
+
+Result inspect_job(const InspectJobOptions& options) {
+  const CommonOptions& common = options.common;
+  return frame_job("inspect", common, {{options.model.string()}, {}}, [&](Result& result) {
+    if (is_lightgbm_file(options.model)) {
+      result.forest = describe_lightgbm(options.model);
+      return;
+    }
+    const InspectOptions wanted{
+        .compile = {common.run.level, common.run.device, common.run.fallback,
+                    common.run.fallback ? fallback_library() : Path()},
+        .choose_shapes =
+            [&](const std::vector<Port>& inputs) { return InputShapes(inputs, common.shapes).shapes(); },
+        .keep_graphs = options.passes};
+    result.inspection = {options.model.string(), common.run.level, inspect(options.model, wanted)};
+  });
+}
+
+}  // namespace kilter

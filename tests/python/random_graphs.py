@@ -1,7 +1,7 @@
 """Seeded ONNX graphs that are valid for every size of their symbolic dimensions.
 
-A shape here is a tuple of numbers and of strings, which stand for sizes that vary. Nothing jumps at a computed
-float, so two correct runtimes differ only by rounding.
+A shape here is a tuple of numbers and of strings, which stand for sizes that vary. Only a tree jumps at a
+computed float, and not at a likely one, so two correct runtimes differ only by rounding.
 """
 
 import math
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+ML = "ai.onnx.ml"
 INPUTS = {"text": ("N", "L", 4), "rows": ("N", 6), "image": ("N", 4, "H", 5)}
 
 
@@ -72,7 +73,7 @@ class Graph:
         return results[0] if outputs == 1 else results
 
     def make(self, shape, op, *inputs, **attributes):
-        """Now and then other steps may read the result too, which is a near miss for a pattern that it is in."""
+        """Now and then other steps may read the result too, which spoils a pattern that it is in."""
         value = Value(self.emit(op, inputs, **attributes), tuple(shape))
         if self.chance(0.06):
             self.values.append(value)
@@ -397,6 +398,28 @@ def gelu(g, x):
     return g.swapped("Mul", g.make(x.shape, "Mul", a, b), c)
 
 
+def classical(g, x):
+    if len(x.shape) != 2 or not is_fixed(width := x.shape[1]):
+        return None
+    shape = (x.shape[0], 1)
+    if g.chance(0.7):
+        offset, scale, weights = g.numbers.uniform(-1, 1, (3, width)).tolist()
+        scaled = g.apply("Scaler", x, domain=ML, offset=offset, scale=scale)
+        return g.make(shape, "LinearRegressor", scaled, domain=ML, coefficients=weights, intercepts=[0.5])
+    nodes = {
+        "treeids": [0, 0, 0],
+        "nodeids": [0, 1, 2],
+        "featureids": [g.rng.randrange(width), 0, 0],
+        "modes": ["BRANCH_LEQ", "LEAF", "LEAF"],
+        "values": [g.rng.random(), 0.0, 0.0],
+        "truenodeids": [1, 0, 0],
+        "falsenodeids": [2, 0, 0],
+    }
+    leaves = {"treeids": [0, 0], "nodeids": [1, 2], "ids": [0, 0], "weights": [-1.0, 1.0]}
+    stump = {f"nodes_{key}": nodes[key] for key in nodes} | {f"target_{key}": leaves[key] for key in leaves}
+    return g.make(shape, "TreeEnsembleRegressor", x, domain=ML, n_targets=1, **stump)
+
+
 def same_shape_result(body, x):
     """A few steps in a body, ending in a value that is shaped like x."""
     known = len(body.values)
@@ -449,7 +472,7 @@ STEPS = [
         split_axis,
     ),
     *(positions, filled, join, cut, pick, reduce, along_axis, attend, pool, branch, loop),
-    *(dense, dense, dense, convolve, convolve, convolve, norm, norm, gelu),
+    *(dense, dense, dense, convolve, convolve, convolve, norm, norm, gelu, classical, classical),
 ]
 
 
@@ -463,7 +486,8 @@ def random_model(seed):
     # Of the values that no node reads, a few are left dead.
     outputs = [value for value in made[:-1] if g.chance(0.1 if value.name in read else 0.85)] + made[-1:]
     graph = g.proto([port(x.name, shape=x.shape) for x in inputs], [port(y.name) for y in outputs])
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", g.opset)], ir_version=10)
+    opsets = [helper.make_opsetid("", g.opset), helper.make_opsetid(ML, 3)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
 
 def random_feed(seed, sizes):

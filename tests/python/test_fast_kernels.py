@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from oracle import assert_same, native, node_model, ort
 
 CASES = [

@@ -74,6 +74,12 @@ TEST(Passes, AHugeConstantIsNotMade) {
   EXPECT_EQ(kernels_of(Program::from_bytes(model(graph))), "Expand Add");
 }
 
+TEST(Passes, AHugeWeightIsStillCast) {
+  const std::string graph = graph_of("double[1]", ", int64[2] size = {3000, 3000}",
+                                     "w = Expand(one, size) c = Cast<to=11>(w) y = Add(x, c)");
+  EXPECT_EQ(kernels_of(Program::from_bytes(model(graph))), "Add");
+}
+
 TEST(Passes, RandomNodesAreNeitherFoldedNorMerged) {
   const std::string graph = graph_of(
       "float[2]", "", "a = RandomNormal<shape=[2]>() b = RandomNormal<shape=[2]>() y = Sum(x, a, b)");

@@ -1,0 +1,1 @@
+kilter_layer(explain USES kilter_runtimes PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

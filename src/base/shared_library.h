@@ -27,6 +27,8 @@ class SharedLibrary {
     void* address;
   };
 
+  bool has(const char* name) const { return dlsym(handle_, name) != nullptr; }
+
   Symbol symbol(const char* name) const {
     void* address = dlsym(handle_, name);
     if (address == nullptr) {

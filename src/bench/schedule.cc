@@ -153,16 +153,19 @@ class Schedule {
     return lane.executor->time(plan);
   }
 
-  // A target with a thread count of its own is timed beside each of the others', and listed once.
-  bool is_listed(const Lane& lane, int threads) const {
+  // A target with a thread count of its own, or a limit, is timed beside each of the others', and listed
+  // once.
+  bool is_listed(const Lane& lane, int64_t batch, int threads) const {
     const int own = lane.prepared.threads;
-    return own == threads ||
-           (threads == settings_.threads[0] && std::ranges::count(settings_.threads, own) == 0);
+    if (std::ranges::count(settings_.threads, own) > 0) return own == threads;
+    return std::ranges::none_of(result_.latency, [&](const Latency& row) {
+      return row.backend == lane.executor->id() && row.batch == batch && row.threads == own;
+    });
   }
 
   void record(int64_t batch, int threads) {
     for (const Lane& lane : lanes_) {
-      if (lane.failed || !is_listed(lane, threads)) continue;
+      if (lane.failed || !is_listed(lane, batch, threads)) continue;
       const std::string id = lane.executor->id();
       Latency& latency = result_.latency.emplace_back(summarise(lane.rounds, lane.group));
       latency.backend = id;

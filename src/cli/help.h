@@ -13,8 +13,9 @@ Exit codes: 0 pass, 1 the outputs differ, 2 error, 3 inconclusive.
 
 inline constexpr const char* kTargets =
     R"(A target is FILE[@RUNTIME][,SETTING=VALUE...], as in model.onnx@ort,threads=2.
-Runtimes: native, ort, lightgbm. Without one, ONNX runs on native and a LightGBM
-model on its own library. Settings: level, threads, device, lib.
+Runtimes: native, ort, litert, tract, openvino, lightgbm. Without one, ONNX runs
+on native and any other model on its own library.
+Settings: level, threads, device, lib, signature.
 
 )";
 

@@ -24,6 +24,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t kTailBytes = 1000;
 constexpr int kPollMilliseconds = 200;
+// In Rust this follows a panic's message, and a long backtrace follows that.
+constexpr std::string_view kAfterPanic = "\nnote: run with `RUST_BACKTRACE";
 
 struct Ends {
   Descriptor ours;
@@ -153,7 +155,10 @@ void Worker::drain_output() {
     const ssize_t got = recv(output_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
     if (got == 0) output_ = Descriptor();
     if (got <= 0) return;
+    if (output_tail_.ends_with(kAfterPanic)) continue;
     output_tail_.append(buffer.data(), static_cast<size_t>(got));
+    if (const size_t at = output_tail_.find(kAfterPanic); at != std::string::npos)
+      output_tail_.resize(at + kAfterPanic.size());
     if (output_tail_.size() > kTailBytes) output_tail_.erase(0, output_tail_.size() - kTailBytes);
   }
 }
@@ -197,6 +202,7 @@ void Worker::report(State state, std::string_view event, std::string_view advice
     if (const size_t end = tail.find('\n'); end < kTailBytes / 2) tail.remove_prefix(end);
     while (!tail.empty() && (tail.front() & 0xC0) == 0x80) tail.remove_prefix(1);
   }
+  if (tail.ends_with(kAfterPanic)) tail.remove_suffix(kAfterPanic.size());
   if (!trim(tail).empty()) failure_ += ". Its last output was:\n" + printable(trim(tail));
   throw Error(failure_);
 }

@@ -1,6 +1,7 @@
 #include "kilter/inspect.h"
 
 #include "convert/lightgbm.h"
+#include "jobs/describe_tflite.h"
 #include "jobs/frame.h"
 
 namespace kilter {
@@ -24,6 +25,10 @@ ForestRecord describe_lightgbm(const Path& file) {
 Result inspect_job(const InspectJobOptions& options) {
   const CommonOptions& common = options.common;
   return frame_job("inspect", common, {{options.model.string()}, {}}, [&](Result& result) {
+    if (is_meant_as_tflite(options.model)) {
+      result.tflite = describe_tflite(options.model);
+      return;
+    }
     if (is_lightgbm_file(options.model)) {
       result.forest = describe_lightgbm(options.model);
       return;

@@ -6,10 +6,13 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "jobs/describe_tflite.h"
 #include "jobs/sha256.h"
 #include "jobs/skim.h"
 #include "jobs/test_data_set.h"
 #include "kilter/program.h"
+#include "runtimes/table.h"
+#include "tflite/model.h"
 
 namespace kilter {
 namespace {
@@ -22,6 +25,7 @@ class NoRows final : public RowSource {
 };
 
 std::string runtime_by_content(const Path& file) {
+  if (is_meant_as_tflite(file)) return "litert";
   if (is_lightgbm_file(file)) return "lightgbm";
   // ONNX files start with their version field. Of other text, LightGBM's reader says more.
   return extension_of(file) == ".txt" && InputFile(file).read(0, 1) != "\x08" ? "lightgbm" : "native";
@@ -104,6 +108,10 @@ void Lineup::add(const Target& target) {
   try {
     // It reads the whole file, and only a result file shows it.
     if (!options_.result_files.empty()) record.sha256 = sha256_of(target.file);
+    if (!runtime_named(target.runtime).reads_tflite && tflite::is_tflite_file(target.file)) {
+      fail("{} is a .tflite model, which the runtime {} cannot read; use litert or openvino",
+           target.file.string(), target.runtime);
+    }
     if (target.runtime == "lightgbm") describe_lightgbm(subject);
     const bool has_onnx_trees = target.runtime != "lightgbm" && skim(subject);
     Runner runner(subject.target, options_.run);
@@ -150,6 +158,7 @@ bool Lineup::skim(Subject& subject) const {
         "model.onnx",
         file.string(), subject.target.runtime, shell_word(file.string()));
   }
+  if (tflite::is_tflite_file(file)) return false;
   const Skim found = skim_onnx(file);
   subject.scores_rows = found.has_ml_operators;
   if (!found.stored_inputs.empty() && !options_.input.empty()) {

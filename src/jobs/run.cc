@@ -8,8 +8,10 @@
 #include "bench/bench.h"
 #include "check/made_up_rows.h"
 #include "data/row_writer.h"
+#include "jobs/describe_tflite.h"
 #include "jobs/frame.h"
 #include "jobs/lineup.h"
+#include "jobs/sha256.h"
 #include "jobs/value_records.h"
 #include "runtimes/worker/feeds.h"
 
@@ -46,6 +48,25 @@ bool has_row_for_each(const std::vector<Value>& outputs, int64_t rows) {
 
 bool writes_table(const RunOptions& options) {
   return !options.output.empty() && extension_of(options.output) != ".npz";
+}
+
+// A .tflite file tells its inputs and outputs itself, so LiteRT is needed only if it is asked for.
+bool list_without_runtime(const RunOptions& options, Result& result) {
+  std::error_code ignored;
+  if (!options.runtime.empty() || !std::filesystem::is_regular_file(options.target, ignored) ||
+      !is_meant_as_tflite(options.target))
+    return false;
+  const TfliteRecord model = describe_tflite(options.target);
+  const SignatureRecord& signature = model.signatures[model.default_signature];
+  result.targets.push_back({.id = make_target(options.target, "litert").id,
+                            .runtime = "litert",
+                            .provider = "not loaded; read from the file"});
+  if (!options.common.result_files.empty()) result.targets[0].sha256 = sha256_of(options.target);
+  result.run = {.inputs = signature.inputs, .declared_outputs = signature.outputs};
+  if (model.signatures.size() > 1)
+    result.note(fmt::format("This is the signature {}; `kilter inspect` lists all {}.", quote(signature.key),
+                            model.signatures.size()));
+  return true;
 }
 
 // Feeds the model, and times, sums up and writes what it gives.
@@ -217,6 +238,7 @@ Result run_job(const RunOptions& options) {
     result.config.emplace_back("threads", int64_t{options.common.run.threads});
     result.config.emplace_back("warmup", options.warmup);
     result.config.emplace_back("iters", options.iterations);
+    if (options.list_io && list_without_runtime(options, result)) return;
     // A table's columns are named for the trees' classes.
     Lineup lineup(options.common, result,
                   writes_table(options) ? Lineup::Trees::kAlways : Lineup::Trees::kIfWidthIsOpen);
@@ -231,8 +253,8 @@ Result run_job(const RunOptions& options) {
       fail("{} names one runtime and --exec another, {}; keep one of them", options.target, options.runtime);
     }
     const Signature& signature = subject.signature();
-    RunRecord record{.inputs = records_of(signature.inputs),
-                     .declared_outputs = records_of(signature.outputs),
+    RunRecord record{.inputs = records_of(signature.inputs, subject.runner->details().inputs),
+                     .declared_outputs = records_of(signature.outputs, subject.runner->details().outputs),
                      .initializers = records_of(signature.initializers),
                      .warmup = options.warmup,
                      .load_s = subject.runner->info().load_s};

@@ -1,11 +1,15 @@
 #include "jobs/skim.h"
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "base/protobuf_fields.h"
+
 namespace kilter {
 namespace {
+
+using protobuf::field;
+using protobuf::fields;
 
 // Field numbers, from onnx.proto.
 constexpr uint64_t kModelGraph = 7;
@@ -20,43 +24,6 @@ constexpr uint64_t kNodeType = 4;
 constexpr uint64_t kNodeDomain = 7;
 constexpr uint64_t kTensorName = 8;
 constexpr uint64_t kValueName = 1;
-
-enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
-
-std::optional<uint64_t> take_varint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes[0]);
-    bytes.remove_prefix(1);
-    value |= static_cast<uint64_t>(byte & 0x7f) << shift;
-    if (byte < 0x80) return value;
-  }
-  return std::nullopt;
-}
-
-// The strings or messages that a Protocol Buffers message holds under one field number.
-std::vector<std::string_view> fields(std::string_view message, uint64_t number) {
-  std::vector<std::string_view> found;
-  while (const std::optional<uint64_t> tag = take_varint(message)) {
-    std::optional<uint64_t> length;
-    switch (*tag & 7) {
-      case kVarint: length = take_varint(message) ? std::optional<uint64_t>(0) : std::nullopt; break;
-      case kFixed64: length = 8; break;
-      case kFixed32: length = 4; break;
-      case kBytes: length = take_varint(message); break;
-      default: break;
-    }
-    if (!length || *length > message.size() || *tag >> 3 == 0) break;
-    if (*tag == (number << 3 | kBytes)) found.push_back(message.substr(0, *length));
-    message.remove_prefix(*length);
-  }
-  return found;
-}
-
-std::string_view field(std::string_view message, uint64_t number) {
-  const std::vector<std::string_view> found = fields(message, number);
-  return found.empty() ? "" : found.back();
-}
 
 void skim_nodes(const std::vector<std::string_view>& nodes, Skim& skim) {
   for (const std::string_view node : nodes) {

@@ -112,7 +112,16 @@ Json speedup_json(const Speedup& row) {
           {"ratio", bounded(row.ratio)}, {"low", bounded(row.low)}, {"high", bounded(row.high)}};
 }
 
-Json port_json(const PortRecord& port) { return {{"name", port.name}, {"type", port.type}}; }
+Json port_json(const PortRecord& port) {
+  Json json = {{"name", port.name}, {"type", port.type}};
+  if (!port.other_name.empty()) json["tensor"] = port.other_name;
+  if (const auto& scheme = port.quantization) {
+    json["quantization"] = {{"scales", scheme->scales},
+                            {"zero_points", scheme->zero_points},
+                            {"axis", scheme->per_channel() ? Json(scheme->axis) : Json()}};
+  }
+  return json;
+}
 
 Json ports_json(const std::vector<Port>& ports) { return list_of(records_of(ports), port_json); }
 
@@ -178,6 +187,28 @@ Json inspection_json(const InspectionRecord& inspection) {
           {"passes", list_of(model.stages, stage_json)}};
 }
 
+Json signature_json(const SignatureRecord& signature) {
+  return {{"key", signature.key},
+          {"inputs", list_of(signature.inputs, port_json)},
+          {"outputs", list_of(signature.outputs, port_json)}};
+}
+
+Json tflite_json(const TfliteRecord& model) {
+  const SignatureRecord& usual = model.signatures.at(model.default_signature);
+  return {{"file", model.file},
+          {"format", "TFLite"},
+          {"schema_version", model.version},
+          {"description", model.description},
+          {"inputs", list_of(usual.inputs, port_json)},
+          {"outputs", list_of(usual.outputs, port_json)},
+          {"signatures", usual.key.empty() ? Json::array() : list_of(model.signatures, signature_json)},
+          {"operators", model.operator_counts},
+          {"parameters", model.parameter_count()},
+          {"parameters_by_type", model.parameter_counts},
+          {"parameter_bytes", model.parameter_bytes},
+          {"has_state", model.has_state}};
+}
+
 Json forest_json(const ForestRecord& forest) {
   return {{"file", forest.file},
           {"format", forest.description},
@@ -232,6 +263,7 @@ std::string json_report(const Result& result) {
   }
   if (result.inspection) json["inspection"] = inspection_json(*result.inspection);
   if (result.forest) json["inspection"] = forest_json(*result.forest);
+  if (result.tflite) json["inspection"] = tflite_json(*result.tflite);
   for (const RuntimeRecord& runtime : result.runtimes) {
     json["runtimes"].push_back({{"name", runtime.name},
                                 {"found", runtime.found},

@@ -40,13 +40,27 @@ void add_stored_inputs(const std::vector<PortRecord>& stored, std::vector<Cells>
   if (listed < stored.size()) rows.push_back({"stored", fmt::format("and {} more", stored.size() - listed)});
 }
 
+std::string quantization_text(const Quantization& scheme) {
+  if (!scheme.per_channel())
+    return fmt::format("scale {:g}, zero point {}", scheme.scales[0], scheme.zero_points[0]);
+  const auto [least, most] = std::ranges::minmax(scheme.scales);
+  return fmt::format("{} scales on axis {}, {:.3g} to {:.3g}", scheme.scales.size(), scheme.axis, least,
+                     most);
+}
+
+void add_port(const char* role, const PortRecord& port, std::vector<Cells>& rows) {
+  rows.push_back({role, one_line(port.name), one_line(port.type)});
+  if (port.quantization) rows.push_back({"", "", quantization_text(*port.quantization)});
+  if (!port.other_name.empty()) rows.push_back({"", "", "tensor " + one_line(port.other_name)});
+}
+
 std::string ports_table(const std::vector<PortRecord>& inputs, const std::vector<PortRecord>& stored,
                         const std::vector<PortRecord>& outputs) {
   std::vector<Cells> rows;
   rows.reserve(inputs.size() + outputs.size());
-  for (const PortRecord& port : inputs) rows.push_back({"input", one_line(port.name), one_line(port.type)});
+  for (const PortRecord& port : inputs) add_port("input", port, rows);
   add_stored_inputs(stored, rows);
-  for (const PortRecord& port : outputs) rows.push_back({"output", one_line(port.name), one_line(port.type)});
+  for (const PortRecord& port : outputs) add_port("output", port, rows);
   return table_text(rows, 3);
 }
 
@@ -195,7 +209,7 @@ std::string fallback_text(const TargetRecord& target, size_t width) {
 std::string run_text(const Result& result, const RunRecord& run, size_t width) {
   const TargetRecord& target = result.targets.at(0);
   std::string text =
-      fmt::format("Model:    {}\nRuntime:  {} {}{}{}\n", target.id, target.runtime, target.version,
+      fmt::format("Model:    {}\nRuntime:  {}{}{}\n", target.id, trim(target.runtime + " " + target.version),
                   target.level ? fmt::format(", level {}", *target.level) : "",
                   result.latency.empty() ? "" : ", " + count_of(result.latency[0].threads, "thread"));
   text += paragraph("Provider: ", target.provider, width) + fallback_text(target, width);
@@ -239,6 +253,36 @@ std::string inspection_text(const InspectionRecord& inspection, size_t width) {
                                                : " before the passes, which would read the weights"));
   }
   return text + stages_text(model.stages);
+}
+
+std::string tflite_text(const TfliteRecord& model, size_t width) {
+  constexpr size_t kIndent = 12;
+  const auto line = [&](std::string_view label, const std::string& text) {
+    return paragraph(fmt::format("{:{}}", label, kIndent), text, width);
+  };
+  std::vector<std::pair<std::string, int64_t>> counts(model.parameter_counts.begin(),
+                                                      model.parameter_counts.end());
+  std::ranges::stable_sort(counts, std::greater{}, &std::pair<std::string, int64_t>::second);
+  std::string parameters =
+      fmt::format("{} in {}", grouped(model.parameter_count()), bytes_text(model.parameter_bytes));
+  for (const auto& [type, count] : counts) {
+    parameters += fmt::format("{} {} {}", type == counts[0].first ? ":" : ",", grouped(count), type);
+  }
+  std::string text = line("Model:", model.file);
+  text += line("Format:", fmt::format("TFLite, schema {}{}", model.version,
+                                      model.description.empty() ? "" : ", " + quote(model.description)));
+  text += line("Operators:", operators_text(model.operator_counts, (width == 0 ? 80 : width) - kIndent));
+  text += line("Parameters:", parameters);
+  if (model.has_state) text += line("State:", "has variables that last from one call to the next");
+  for (const SignatureRecord& signature : model.signatures) {
+    const bool is_default =
+        model.signatures.size() > 1 && &signature == &model.signatures[model.default_signature];
+    text += "\n" + line("Signature:", signature.key.empty()
+                                          ? "none"
+                                          : one_line(signature.key) + (is_default ? " (the default)" : ""));
+    text += ports_table(signature.inputs, {}, signature.outputs);
+  }
+  return text;
 }
 
 std::string forest_text(const ForestRecord& forest, size_t width) {

@@ -184,6 +184,7 @@ std::string terminal_report(const Result& result, size_t width) {
   }
   if (result.inspection) sections.push_back(inspection_text(*result.inspection, width));
   if (result.forest) sections.push_back(forest_text(*result.forest, width));
+  if (result.tflite) sections.push_back(tflite_text(*result.tflite, width));
   sections.push_back(runtimes_text(result.runtimes, width));
   sections.push_back(closing_text(result, width));
   std::erase(sections, "");

@@ -33,6 +33,12 @@ std::vector<PortRecord> records_of(const std::vector<Port>& ports) {
   return records;
 }
 
+int64_t TfliteRecord::parameter_count() const {
+  int64_t total = 0;
+  for (const auto& [type, count] : parameter_counts) total += count;
+  return total;
+}
+
 std::string ValueRecord::type() const {
   if (kind == ValueKind::kMap) return "map to " + std::string(name_of(dtype));
   return type_of({.kind = kind, .dtype = dtype});

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/quantization.h"
 #include "kilter/inspect.h"
 
 namespace kilter {
@@ -107,6 +108,8 @@ struct Speedup {
 struct PortRecord {
   std::string name;
   std::string type;  // "float32[N, 3]"
+  std::string other_name;
+  std::optional<Quantization> quantization;
 };
 
 std::vector<PortRecord> records_of(const std::vector<Port>& ports);
@@ -143,6 +146,27 @@ struct InspectionRecord {
   std::string file;
   int level = 3;
   Inspection model;
+};
+
+struct SignatureRecord {
+  std::string key;  // empty for a model that has none
+  std::vector<PortRecord> inputs;
+  std::vector<PortRecord> outputs;
+};
+
+// What `inspect` finds in a .tflite file.
+struct TfliteRecord {
+  std::string file;
+  int64_t version = 0;
+  std::string description;
+  bool has_state = false;
+  std::map<std::string, size_t> operator_counts;
+  std::map<std::string, int64_t> parameter_counts;  // by type
+  size_t parameter_bytes = 0;
+  std::vector<SignatureRecord> signatures;
+  size_t default_signature = 0;
+
+  int64_t parameter_count() const;
 };
 
 // What `inspect` finds in a LightGBM file.
@@ -191,6 +215,7 @@ struct Result {
   std::optional<RunRecord> run;
   std::optional<InspectionRecord> inspection;
   std::optional<ForestRecord> forest;
+  std::optional<TfliteRecord> tflite;
   std::optional<ConversionRecord> conversion;
   std::vector<RuntimeRecord> runtimes;
   std::vector<std::string> written;  // the files that the command made

@@ -11,9 +11,9 @@ namespace kilter {
 
 // The first value of a message to a runtime's worker, with what follows it and what comes back.
 enum class Request : uint8_t {
-  kVersion,        // runtime, library -> version
-  kLoad,           // LoadRequest -> version, description, seconds, Signature, fallback regions
-  kRun,            // Feed -> values
+  kVersion,  // runtime, library -> version
+  kLoad,  // LoadRequest -> version, description, seconds, Signature, fallback regions, PortDetails, threads
+  kRun,   // Feed -> values
   kSetPool,        // Feed ->
   kPrepareTiming,  // batch -> the call's name
   kTime,           // TimingPlan -> Timings
@@ -30,10 +30,12 @@ struct LoadRequest {
   double timeout_s = 0;
   bool fallback = false;
   Path fallback_library;
+  std::string signature;
 
   static auto fields(auto& self) {
     return std::tie(self.runtime, self.library, self.model, self.level, self.threads, self.device,
-                    self.fed_initializers, self.timeout_s, self.fallback, self.fallback_library);
+                    self.fed_initializers, self.timeout_s, self.fallback, self.fallback_library,
+                    self.signature);
   }
 };
 
@@ -50,6 +52,18 @@ struct ipc::Fields<Port> {
 template <>
 struct ipc::Fields<Signature> {
   static auto of(auto& self) { return std::tie(self.inputs, self.outputs, self.metadata, self.initializers); }
+};
+template <>
+struct ipc::Fields<Quantization> {
+  static auto of(auto& self) { return std::tie(self.scales, self.zero_points, self.axis); }
+};
+template <>
+struct ipc::Fields<PortDetail> {
+  static auto of(auto& self) { return std::tie(self.other_name, self.quantization); }
+};
+template <>
+struct ipc::Fields<PortDetails> {
+  static auto of(auto& self) { return std::tie(self.inputs, self.outputs); }
 };
 template <>
 struct ipc::Fields<Value> {

@@ -61,16 +61,21 @@ Runner::Runner(Target target, const RunSettings& settings) : target_(std::move(t
     worker_ = std::make_unique<ipc::Worker>(ipc::worker_path(runtime.worker), std::string(runtime.title),
                                             ipc::Seconds(settings.timeout_s), grace);
   });
-  send(Message::of(Request::kLoad,
-                   LoadRequest{target_.runtime, info_.library, target_.file, info_.settings.level,
-                               info_.settings.threads, info_.settings.device, target_.fed_initializers,
-                               settings.timeout_s, falls_back, falls_back ? fallback_library() : Path()}));
+  send(Message::of(
+      Request::kLoad,
+      LoadRequest{target_.runtime, info_.library, target_.file, info_.settings.level, info_.settings.threads,
+                  info_.settings.device, target_.fed_initializers, settings.timeout_s, falls_back,
+                  falls_back ? fallback_library() : Path(), target_.signature}));
   Message reply = receive();
   info_.version = reply.take<std::string>();
   info_.description = reply.take<std::string>();
   info_.load_s = reply.take<double>();
   signature_ = reply.take<Signature>();
   info_.fallback = reply.take<std::vector<FallbackRegion>>();
+  details_ = reply.take<PortDetails>();
+  details_.inputs.resize(signature_.inputs.size());
+  details_.outputs.resize(signature_.outputs.size());
+  info_.settings.threads = reply.take<int>();
 }
 
 Runner::Runner(Runner&&) noexcept = default;

@@ -7,6 +7,7 @@
 
 #include "kilter/program.h"
 #include "runtimes/feed.h"
+#include "runtimes/port_details.h"
 #include "runtimes/target.h"
 
 namespace kilter {
@@ -31,7 +32,7 @@ struct RuntimeInfo {
   std::string description;  // "CPUExecutionProvider, all optimisations", "CPU, AVX2"
   Path library;
   bool has_levels = false;  // whether `settings.level` means anything to it
-  RunSettings settings;     // those in force, with a thread count above 0
+  RunSettings settings;     // those in force, with the threads that it really uses
   double load_s = 0;        // to read and prepare the model
   std::vector<FallbackRegion> fallback;
 };
@@ -68,6 +69,7 @@ class Runner {
 
   // LightGBM's is float64 `input` [N, F], and `probabilities` [N, 1 or K] or `variable` [N, K].
   const Signature& signature() const { return signature_; }
+  const PortDetails& details() const { return details_; }
 
   // Inputs and outputs go in the signature's order. Numeric inputs are cast to the model's types, and
   // a model with a fixed batch is fed in pieces, the last one padded.
@@ -98,6 +100,7 @@ class Runner {
   std::unique_ptr<ipc::Worker> worker_;
   RuntimeInfo info_;
   Signature signature_;
+  PortDetails details_;
   bool awaits_reply_ = false;
 };
 

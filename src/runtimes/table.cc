@@ -16,20 +16,24 @@ constexpr std::array kRuntimes{
     Runtime{"native", "Kilter's engine", "kilter-native", true},
     Runtime{"ort", "ONNX Runtime", "kilter-runtime", true, "onnxruntime/capi", "libonnxruntime.so*",
             "pip install onnxruntime"},
+    Runtime{"litert", "LiteRT", "kilter-runtime", true, "ai_edge_litert", "libLiteRt.so*",
+            "pip install ai-edge-litert", true},
+    Runtime{"tract", "tract", "kilter-runtime", false, "tract", "tract.*so", "pip install tract"},
+    Runtime{"openvino", "OpenVINO", "kilter-runtime", false, "openvino/libs", "libopenvino_c.so*",
+            "pip install openvino", true},
     Runtime{"lightgbm", "LightGBM", "kilter-runtime", false, "lightgbm/lib", "lib_lightgbm.so*",
             "pip install lightgbm"},
 };
 
 // Names that are not typing mistakes, but have no adapter.
-constexpr std::array<std::string_view, 6> kUnsupported{"litert",   "tflite",  "tract",
-                                                       "openvino", "xgboost", "python"};
+constexpr std::array<std::string_view, 2> kUnsupported{"xgboost", "python"};
 
 }  // namespace
 
 std::span<const Runtime> all_runtimes() { return kRuntimes; }
 
 const Runtime& runtime_named(std::string_view name) {
-  const auto found = std::ranges::find(kRuntimes, name, &Runtime::name);
+  const auto found = std::ranges::find(kRuntimes, name == "tflite" ? "litert" : name, &Runtime::name);
   if (found != kRuntimes.end()) return *found;
   const std::string names = fmt::to_string(fmt::join(std::views::transform(kRuntimes, &Runtime::name), ", "));
   if (std::ranges::count(kUnsupported, name) > 0) {

@@ -15,6 +15,7 @@ struct Runtime {
   std::string_view wheel_folder;  // below site-packages
   std::string_view library;       // a shell pattern
   std::string_view install_hint;
+  bool reads_tflite = false;
 
   bool is_built_in() const { return library.empty(); }
 };

@@ -66,8 +66,11 @@ void apply(std::string_view setting, const Runtime& runtime, Target& target) {
   } else if (name == "lib") {
     if (runtime.is_built_in()) fail("{} is built in; leave out lib=, or name a runtime", runtime.title);
     target.library = value;
+  } else if (name == "signature") {
+    if (!runtime.reads_tflite) fail("only .tflite models have signatures; leave out signature=");
+    target.signature = value;
   } else {
-    fail("there is no setting {}; use level, threads, device or lib", quote(name));
+    fail("there is no setting {}; use level, threads, device, lib or signature", quote(name));
   }
 }
 

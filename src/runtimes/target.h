@@ -10,7 +10,8 @@
 
 namespace kilter {
 
-// A model and the runtime to run it on: FILE[@RUNTIME][,level=L][,threads=T][,device=D][,lib=PATH].
+// A model and the runtime to run it on: FILE[@RUNTIME][,level=L][,threads=T][,device=D][,lib=PATH]
+// [,signature=KEY].
 struct Target {
   std::string id;  // the text that named it, with its runtime added: "model.onnx@native,level=0"
   Path file;
@@ -19,7 +20,8 @@ struct Target {
   std::optional<int> level;
   std::optional<int> threads;
   std::optional<std::string> device;
-  Path library;  // empty to search for one
+  Path library;           // empty to search for one
+  std::string signature;  // of a .tflite model; empty for its usual one
   // Inputs that have a stored value, and are fed another. They follow the other inputs.
   std::vector<std::string> fed_initializers;
 };

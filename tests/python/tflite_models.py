@@ -20,7 +20,7 @@ from ai_edge_litert import schema_py_generated as schema
 class Tensor:
     index: int
     shape: list
-    dtype: np.dtype
+    dtype: str
     quantization: tuple | None
 
 
@@ -54,13 +54,13 @@ class Graph:
         self._operators = []
 
     def tensor(self, shape, dtype=np.float32, quantization=None):
-        dtype = np.dtype(dtype)
+        dtype = dtype if dtype in ("resource", "string") else np.dtype(dtype).name
         index = len(self._tensors)
         self._tensors.append(
             _table(
                 "Tensor",
                 name=f"tensor_{index}",
-                type=getattr(schema.TensorType, "STRING" if dtype.kind == "U" else dtype.name.upper()),
+                type=getattr(schema.TensorType, dtype.upper()),
                 shape=[1 if size is None else size for size in shape],
                 shapeSignature=[-1 if size is None else size for size in shape] if None in shape else None,
                 hasRank=True,
@@ -73,6 +73,12 @@ class Graph:
         array = np.asarray(array)
         tensor = self.tensor(array.shape, array.dtype, quantization)
         self._constants[tensor.index] = array.tobytes()
+        return tensor
+
+    def variable(self, shape):
+        """State that starts as zeros, as a recurrent layer has."""
+        tensor = self.tensor(shape)
+        self._tensors[tensor.index].isVariable = True
         return tensor
 
     def input(self, name, shape, dtype=np.float32, quantization=None, tensor_name=None):
@@ -95,18 +101,21 @@ class Graph:
 
         A `code` that is not built in is a custom operator. An input of None is left out.
         """
-        like = inputs[0]
         if quantization is None and dtype is None:
-            quantization = like.quantization
-        result = self.tensor(like.shape if shape is None else shape, dtype or like.dtype, quantization)
-        operator = _table(
-            "Operator", inputs=[-1 if x is None else x.index for x in inputs], outputs=[result.index]
-        )
+            quantization = inputs[0].quantization
+        shape = inputs[0].shape if shape is None else shape
+        result = self.tensor(shape, dtype or inputs[0].dtype, quantization)
+        self.effect(code, inputs, options, **fields).outputs.append(result.index)
+        return result
+
+    def effect(self, code, inputs, options=None, **fields):
+        """An operator without outputs."""
+        operator = _table("Operator", inputs=[-1 if x is None else x.index for x in inputs], outputs=[])
         if options:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
             operator.builtinOptions = _table(options, **fields)
         self._operators.append((code, operator))
-        return result
+        return operator
 
     def add(self, a, b, quantization=None):
         return self.op("ADD", [a, b], quantization=quantization, options="AddOptions")

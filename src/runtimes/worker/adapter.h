@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,10 @@ class LoadedModel {
   virtual const Signature& signature() const = 0;
   virtual std::string description() const = 0;
   virtual std::vector<FallbackRegion> fallback_regions() const { return {}; }
+  virtual PortDetails details() const { return {}; }
+
+  // If it may use another number than was asked for.
+  virtual std::optional<int> threads() const { return std::nullopt; }
 
   // The values may borrow memory until the next call.
   virtual std::vector<Value> run(const Feed& feed) = 0;
@@ -43,6 +48,9 @@ struct Adapter {
 
 extern const Adapter kNativeAdapter;
 extern const Adapter kOrtAdapter;
+extern const Adapter kLiteRtAdapter;
+extern const Adapter kTractAdapter;
+extern const Adapter kOpenVinoAdapter;
 extern const Adapter kLightGbmAdapter;
 
 // A runtime worker's main().

@@ -61,7 +61,8 @@ class Server {
     model_ = adapter.load(request);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     return Message::of(version, model_->description(), taken.count(), model_->signature(),
-                       model_->fallback_regions());
+                       model_->fallback_regions(), model_->details(),
+                       model_->threads().value_or(request.threads));
   }
 
   // Copied, so that every target reads the same kind of memory whether or not its rows were cast.

@@ -1,0 +1,1 @@
+kilter_layer(pairing USES kilter_runtimes PRIVATE kilter_data)

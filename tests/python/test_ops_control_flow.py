@@ -163,7 +163,7 @@ def halving(trip_count, condition, counter="int64 i"):
 
 @pytest.mark.parametrize(
     ("trip_count", "condition", "counts"),
-    [("n", "c", [2, 4, 0]), ('""', "c", [4, 4, 0]), ("n", '""', [2, 9, 9]), ('""', '""', [4, 4, 4])],
+    [("n", "c", [2, 4, 0]), ('""', "c", [4, 4, 0]), ("n", '""', [2, 4, 4]), ('""', '""', [4, 4, 4])],
 )
 def test_what_ends_a_loop(trip_count, condition, counts):
     x = np.array(16, np.float32)
@@ -237,7 +237,7 @@ def test_deep_loops_whose_shapes_change_load_quickly():
 
 
 def test_a_loop_that_never_ends_stops_at_the_timeout():
-    session = session_of(parse(halving("n", '""')), timeout=0.05)
+    session = session_of(parse(halving("n", '""').replace("Greater(h, one)", "Identity(go)")), timeout=0.05)
     feed = {"c": YES, "x": np.array(1, np.float32)}
     with pytest.raises(kilter.Error, match="time limit"):
         session.run(None, {"n": np.array(2**62), **feed})

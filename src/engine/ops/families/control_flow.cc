@@ -99,8 +99,8 @@ class GrowingRows {
   int64_t capacity_ = 0;
 };
 
-// With a trip count and no condition, the body's condition is ignored, as the standard says. With
-// neither it is obeyed, as nothing else could end the loop.
+// The body's condition is obeyed even if the node has no condition input. The standard's text ignores
+// it then, but ONNX Runtime does not, and that is what such a model was tested with.
 class Loop final : public ControlFlow {
  public:
   std::vector<ValueType> body_inputs(const Inference& node, size_t /*count*/) const override {
@@ -146,7 +146,7 @@ class Loop final : public ControlFlow {
       scanned.append(outputs.subspan(1 + carried.size()));
       for (size_t i = 0; i < carried.size(); ++i)
         carried[i].hand_over(outputs[1 + i], inputs[kFirstCarried + i]);
-      goes_on = (call.has(0) && !call.has(1)) || single_integer(outputs[0].tensor) != 0;
+      goes_on = single_integer(outputs[0].tensor) != 0;
       ++iteration;
     }
     for (size_t i = 0; i < carried.size(); ++i) *call.outputs[i] = inputs[kFirstCarried + i].kept();
@@ -171,7 +171,7 @@ class Loop final : public ControlFlow {
     const std::optional<bool> starts = node.has(1) ? truth_of(node.in(1)) : true;
     const Tensor* trips = node.contents(0);
     if (starts == false || (trips != nullptr && single_integer(*trips) <= 0)) return 0;
-    const bool never_breaks = !node.has(1) || (starts == true && truth_of(body_condition) == true);
+    const bool never_breaks = starts == true && truth_of(body_condition) == true;
     return trips != nullptr && never_breaks ? single_integer(*trips) : Dim();
   }
 };

@@ -18,6 +18,7 @@ import onnxruntime
 import pandas as pd
 
 import forests
+import graphs
 import kilter
 import peers
 
@@ -160,6 +161,12 @@ def load_times(cases: list[Case]) -> None:
     print_table("Loading, milliseconds", ["Model", "Input", "ONNX Runtime", "Native", "Speed-up"], rows)
 
 
+def chain_load_times() -> None:
+    short, long = (graphs.seconds_to_first_answer(length) * 1e3 for length in (10_000, 100_000))
+    row = [f"{short:.0f}", f"{long:.0f}", f"{long / short:.1f}"]
+    print_table("Loading a chain, milliseconds", ["10,000 nodes", "100,000 nodes", "Ratio"], [row])
+
+
 def check_memory() -> None:
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.standard_normal((1_000_000, 8))).add_prefix("f")
@@ -192,6 +199,7 @@ def main() -> None:
     if public:
         against_runtimes("Public models", public)
     load_times(cases)
+    chain_load_times()
     check_memory()
     if not arguments.no_compilers:
         against_compilers([case for case in cases + public if case.input_type == "float64"])

@@ -1,10 +1,11 @@
 #include "engine/import/import.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <fmt/ranges.h>
 #include <google/protobuf/io/coded_stream.h>
 
 #include <set>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "base/text.h"
 #include "engine/import/scope.h"
@@ -64,7 +65,7 @@ ModelInfo read_info(const onnx::ModelProto& proto) {
 // Gives the inputs that every call feeds.
 std::vector<Port> sort_inputs(const onnx::GraphProto& graph, const std::vector<std::string>& fed,
                               Signature& signature) {
-  std::unordered_set<std::string_view> stored;
+  absl::flat_hash_set<std::string_view> stored;
   for (const auto& tensor : graph.initializer()) stored.insert(tensor.name());
   for (const auto& tensor : graph.sparse_initializer()) stored.insert(tensor.values().name());
   std::vector<Port> inputs;
@@ -101,6 +102,8 @@ Model read_model(onnx::ModelProto& proto, const ImportOptions& options) {
 
   onnx::GraphProto& graph = *proto.mutable_graph();
   Scope scope(reading, model.graph, model.info.opsets);
+  model.graph.nodes.reserve(graph.node_size());
+  model.graph.types.reserve(graph.input_size() + graph.initializer_size() + graph.node_size());
   Symbols symbols;
   model.signature.inputs = sort_inputs(graph, options.fed_initializers, model.signature);
   for (const Port& port : model.signature.inputs) {

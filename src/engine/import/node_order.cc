@@ -1,7 +1,8 @@
 #include "engine/import/node_order.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <queue>
-#include <unordered_map>
 #include <unordered_set>
 
 #include "base/text.h"
@@ -46,7 +47,7 @@ std::string name_of(const onnx::NodeProto& node) {
 }
 
 std::vector<OrderedNode> order_nodes(const Repeated<onnx::NodeProto>& nodes) {
-  std::unordered_map<std::string_view, int> producers;
+  absl::flat_hash_map<std::string_view, int> producers;
   producers.reserve(nodes.size());
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string& name : nodes[i].output()) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <span>
 #include <string_view>
 #include <unordered_map>
@@ -68,7 +70,7 @@ class Scope {
   std::string prefix_;      // of the names of a function's nodes
   Scope* outer_ = nullptr;  // of a body
   std::vector<ValueId> captured_;
-  std::unordered_map<std::string_view, ValueId> ids_;
+  absl::flat_hash_map<std::string_view, ValueId> ids_;
 };
 
 std::vector<std::string_view> names_of(const Repeated<onnx::ValueInfoProto>& values);

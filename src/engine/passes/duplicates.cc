@@ -1,5 +1,7 @@
+#include <absl/container/flat_hash_map.h>
+
+#include <memory_resource>
 #include <typeinfo>
-#include <unordered_map>
 
 #include "engine/passes/passes.h"
 #include "engine/passes/purity.h"
@@ -50,7 +52,8 @@ class Key {
   static bool add(std::monostate /*unread*/) { return false; }
   static bool add(const Port& /*type*/) { return false; }
 
-  std::string take() { return std::move(bytes_); }
+  void clear() { bytes_.clear(); }
+  std::string_view bytes() const { return bytes_; }
 
  private:
   bool add_bytes(const char* data, size_t count) {
@@ -63,17 +66,36 @@ class Key {
   std::string bytes_;
 };
 
+// The first of each set of equal things. One block for all the keys keeps a large graph's in order in memory.
+template <class Name>
+class Firsts {
+ public:
+  explicit Firsts(size_t expected) : names_(expected) {}
+
+  // The name that a thing equal to this one came with; `name` if none did, or if it cannot be compared.
+  template <class Thing>
+  Name find(const Thing& thing, Name name) {
+    key_.clear();
+    if (!key_.add(thing)) return name;
+    const std::string_view bytes = key_.bytes();
+    auto* kept = static_cast<char*>(memory_.allocate(bytes.size(), 1));
+    std::ranges::copy(bytes, kept);
+    return names_.try_emplace(std::string_view(kept, bytes.size()), name).first->second;
+  }
+
+ private:
+  Key key_;
+  std::pmr::monotonic_buffer_resource memory_;
+  absl::flat_hash_map<std::string_view, Name> names_;
+};
+
 void merge_constants(Graph& graph) {
-  std::unordered_map<std::string, ValueId> first;
+  Firsts<ValueId> firsts(graph.nodes.size());
   std::vector<ValueId> merged(graph.types.size(), kNoValue);
   for (Node& node : graph.nodes) {
     for (ValueId& id : node.inputs) {
       if (id == kNoValue || !graph.types[id].contents) continue;
-      if (merged[id] == kNoValue) {
-        Key key;
-        merged[id] =
-            key.add(*graph.types[id].contents) ? first.try_emplace(key.take(), id).first->second : id;
-      }
+      if (merged[id] == kNoValue) merged[id] = firsts.find(*graph.types[id].contents, id);
       id = merged[id];
     }
   }
@@ -83,15 +105,12 @@ void merge_constants(Graph& graph) {
 
 void merge_duplicates(Graph& graph) {
   merge_constants(graph);
-  std::unordered_map<std::string, const Node*> first;
-  first.reserve(graph.nodes.size());
+  Firsts<const Node*> firsts(graph.nodes.size());
   Rewriter::walk(graph, [&](Rewriter& rewriter, const Node& node) {
-    Key key;
-    if (!is_pure(node) || !key.add(node)) return;
-    const auto [found, is_first] = first.try_emplace(key.take(), &node);
-    if (is_first) return;
+    const Node* first = is_pure(node) ? firsts.find(node, &node) : &node;
+    if (first == &node) return;
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      if (node.outputs[i] != kNoValue) rewriter.replace(node.outputs[i], found->second->outputs[i]);
+      if (node.outputs[i] != kNoValue) rewriter.replace(node.outputs[i], first->outputs[i]);
     }
   });
 }

@@ -21,6 +21,8 @@ CHANNEL = "conda-forge"
 RATTLER = "py-rattler==0.30.0"
 ENVIRONMENT = Path(__file__).resolve().parent.parent / "environment.yml"
 STAMP = ".kilter-environment"
+# A wheel imported first would load the system's older libstdc++, which conda-forge's modules cannot use.
+PRELOAD = 'import ctypes, sys; ctypes.CDLL(sys.base_prefix + "/lib/libstdc++.so.6")\n'
 
 
 def read_specs(text: str) -> tuple[list[str], list[str]]:
@@ -74,8 +76,8 @@ async def solve_and_link(prefix: Path, specs: list[str]) -> None:
     await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
 
-def provision(prefix: Path) -> None:
-    text = ENVIRONMENT.read_text(encoding="utf-8")
+def provision(prefix: Path, environment: Path) -> None:
+    text = environment.read_text(encoding="utf-8")
     conda, wheels = read_specs(text)
     # The prefix is part of the stamp because installed packages hold its absolute path.
     wanted = f"{prefix}\n{hashlib.sha256(repr((conda, wheels)).encode()).hexdigest()}\n"
@@ -97,12 +99,15 @@ def provision(prefix: Path) -> None:
     # Every dependency of the wheels is pinned in the same file.
     pip = [str(prefix / "bin" / "python"), "-s", "-m", "pip", "install", "--root-user-action=ignore"]
     subprocess.run([*pip, "--quiet", "--no-deps", "--only-binary=:all:", *wheels], check=True)
+    for folder in prefix.glob("lib/python3.*/site-packages"):
+        (folder / "kilter-libstdcxx.pth").write_text(PRELOAD, encoding="utf-8")
     stamp.write_text(wanted, encoding="utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefix", type=Path)
+    parser.add_argument("--environment", type=Path, default=ENVIRONMENT, help="another file to install")
     parser.add_argument("--rattler-specs", nargs="+", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     prefix = arguments.prefix.resolve()
@@ -110,7 +115,7 @@ def main() -> None:
         asyncio.run(solve_and_link(prefix, arguments.rattler_specs))
         return
     try:
-        provision(prefix)
+        provision(prefix, arguments.environment)
     except subprocess.CalledProcessError as error:
         sys.exit(f"error: {Path(error.cmd[0]).name} could not install the toolchain; see its message above")
 

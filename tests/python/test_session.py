@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -83,3 +85,10 @@ def test_a_bad_model_is_an_error(model, tmp_path):
         InferenceSession(str(tmp_path / "absent.onnx"))
     with pytest.raises(Error):
         InferenceSession(model[:100])
+
+
+@pytest.mark.parametrize(
+    "modules", ["onnxruntime, onnx, kilter", "lightgbm, kilter, pyarrow", "kilter, onnxruntime, onnx"]
+)
+def test_it_imports_in_any_order_with_its_peers(modules):
+    subprocess.run([sys.executable, "-c", f"import {modules}"], check=True)

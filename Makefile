@@ -1,7 +1,7 @@
 TOOLCHAIN := $(CURDIR)/.toolchain
 STAMP := .toolchain/.kilter-environment
 SYSTEM_PATH := $(PATH)
-PYTHON_SOURCES := python tools examples benchmarks tests/python
+PYTHON_SOURCES := python tools examples benchmarks tests
 
 # The user's own environment must not reach the build or the tests.
 unexport PYTHONPATH PYTHONHOME VIRTUAL_ENV CONDA_PREFIX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS DESTDIR KILTER
@@ -15,12 +15,12 @@ CMAKE := .toolchain/bin/cmake
 compile = $(CMAKE) --build --preset $(1) --target $(2) $(if $(JOBS),--parallel $(JOBS)) \
 	-- $$(test -t 1 || echo --quiet)
 
-.PHONY: help build test demo lint format sanitize bench dist clean always
+.PHONY: help build test test-models demo lint format docs sanitize sanitize-threads bench dist clean always
 .NOTPARALLEL:
 .SILENT:
 
 help: ## List these targets
-	awk -F':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+	awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' Makefile
 
 build: build/release/.configured ## Set up, build and install into .toolchain/
 	test -x .toolchain/bin/kilter || echo "Compiling; the first build takes some minutes"
@@ -31,6 +31,11 @@ test: build ## Run the C++ and Python tests
 	$(call compile,release,all)
 	.toolchain/bin/ctest --preset release
 	$(PYTHON) -m pytest
+
+test-models: build ## Export real networks with PyTorch, and compare them with ONNX Runtime
+	PATH="$(SYSTEM_PATH)" python3 tools/provision.py build/models/env --environment tests/models/environment.yml
+	build/models/env/bin/python tests/models/export.py build/models
+	$(PYTHON) -m pytest -s tests/models
 
 demo: build ## Train a model, then convert, check and time it
 	$(PYTHON) examples/demo.py
@@ -46,10 +51,21 @@ format: $(STAMP) ## Format all C++ and Python
 	.toolchain/bin/ruff format --quiet $(PYTHON_SOURCES)
 	$(PYTHON) tools/lint_cpp.py --format
 
+docs: build/release/.configured ## Write docs/operators.md from the engine's registry
+	$(call compile,release,registry_test)
+	REWRITE=1 .toolchain/bin/ctest --preset release --tests-regex registry
+
 sanitize: build build/sanitize/.configured ## Run the tests under ASan and UBSan
 	$(call compile,sanitize,all)
 	.toolchain/bin/ctest --preset sanitize
-	KILTER=build/sanitize/bin/kilter $(PYTHON) -m pytest
+	$(CMAKE) --install build/sanitize --prefix build/sanitize/prefix >/dev/null
+	KILTER=build/sanitize/bin/kilter PYTHONPATH=$$(echo build/sanitize/prefix/lib/python3*/site-packages) \
+	LD_PRELOAD="$(TOOLCHAIN)/lib/libasan.so $(TOOLCHAIN)/lib/libstdc++.so" ASAN_OPTIONS=detect_leaks=0 \
+	$(PYTHON) -m pytest --capture=sys
+
+sanitize-threads: build/threads/.configured ## Run one program from several threads under TSan
+	$(call compile,threads,threads_test)
+	build/threads/tests/cpp/threads_test --gtest_brief=1
 
 bench: build ## Compare the engine's speed with its peers'
 	$(call compile,release,all)

@@ -5,6 +5,11 @@ from pathlib import Path
 
 import pytest
 
+# `make sanitize` sets these for this interpreter alone. The programs that tests start must not inherit them.
+if "libasan" in os.environ.get("LD_PRELOAD", ""):
+    for variable in ("LD_PRELOAD", "ASAN_OPTIONS", "PYTHONPATH"):
+        os.environ.pop(variable, None)
+
 
 class Command:
     """Runs the kilter command and asserts its exit code. `expect=None` accepts any."""

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+
 import tflite_models
 from test_workers import is_running, said, subprocess_ids, wait_for
 

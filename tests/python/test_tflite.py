@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+
 import tflite_models
 from test_workers import said
 from tflite_models import Graph

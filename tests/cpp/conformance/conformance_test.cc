@@ -14,7 +14,7 @@ namespace kilter::test {
 namespace {
 
 struct Exception {
-  bool random;
+  std::string kind;
   std::string word;
 };
 
@@ -29,8 +29,7 @@ const std::map<std::string, Exception>& exceptions() {
     std::map<std::string, Exception> found;
     std::istringstream lines(read_file(path_in("EXCEPTIONS")));
     for (std::string line, name, kind, word; std::getline(lines, line);) {
-      if (std::istringstream(line) >> name >> kind >> word && name[0] != '#')
-        found[name] = {kind == "random", word};
+      if (std::istringstream(line) >> name >> kind >> word && name[0] != '#') found[name] = {kind, word};
     }
     return found;
   }();
@@ -48,32 +47,33 @@ std::vector<Path> cases() {
   return folders;
 }
 
-// The tolerances are those of ONNX's own runner.
-void expect_same(const Tensor& found, const Tensor& expected, bool random) {
+// For a case that passes, the tolerances are those of ONNX's own runner.
+void expect_same(const Tensor& found, const Tensor& expected, const std::string& kind) {
   ASSERT_EQ(name_of(found.dtype()), name_of(expected.dtype()));
   ASSERT_EQ(found.shape(), expected.shape());
-  if (random) return;
+  if (kind == "random") return;
   if (!is_floating(found.dtype())) {
     for (int64_t i = 0; i < found.size(); ++i)
       ASSERT_EQ(element_text(found, i), element_text(expected, i)) << "at " << i;
     return;
   }
+  const double atol = kind == "noisy" ? 1e-6 : 1e-7;
   const double rtol = found.dtype() == DType::kBfloat16 ? 1.0 / 64 : 1e-3;
   const std::vector<double> ours = to_vector<double>(found);
   const std::vector<double> theirs = to_vector<double>(expected);
   for (size_t i = 0; i < ours.size(); ++i) {
     const bool agrees = std::isfinite(theirs[i])
-                            ? std::abs(ours[i] - theirs[i]) <= 1e-7 + rtol * std::abs(theirs[i])
+                            ? std::abs(ours[i] - theirs[i]) <= atol + rtol * std::abs(theirs[i])
                             : ours[i] == theirs[i] || (std::isnan(ours[i]) && std::isnan(theirs[i]));
     ASSERT_TRUE(agrees) << fmt::format("element {} is {}, but must be {}", i, ours[i], theirs[i]);
   }
 }
 
-void expect_same(const Value& found, const Value& expected, bool random) {
+void expect_same(const Value& found, const Value& expected, const std::string& kind) {
   ASSERT_EQ(found.kind, expected.kind);
   ASSERT_EQ(found.items.size(), expected.items.size());
-  expect_same(found.tensor, expected.tensor, random);
-  for (size_t i = 0; i < found.items.size(); ++i) expect_same(found.items[i], expected.items[i], random);
+  expect_same(found.tensor, expected.tensor, kind);
+  for (size_t i = 0; i < found.items.size(); ++i) expect_same(found.items[i], expected.items[i], kind);
 }
 
 std::vector<Value> read_values(const Path& folder, const char* stem, const std::vector<Port>& ports) {
@@ -88,13 +88,13 @@ class Case : public testing::TestWithParam<Path> {};
 
 TEST_P(Case, Passes) {
   const auto listed = exceptions().find(GetParam().filename());
-  const bool random = listed != exceptions().end() && listed->second.random;
+  const std::string kind = listed == exceptions().end() ? "" : listed->second.kind;
   for (const int level : {0, 3}) {
     SCOPED_TRACE(fmt::format("level {}", level));
     const auto load = [&] {
       return Program::from_file(GetParam() / "model.onnx", {.level = level, .fallback = false});
     };
-    if (listed != exceptions().end() && !random) {
+    if (kind == "refused") {
       EXPECT_THAT(load, testing::ThrowsMessage<Error>(testing::HasSubstr(listed->second.word)));
       continue;
     }
@@ -108,7 +108,7 @@ TEST_P(Case, Passes) {
       const std::span<const Value> outputs = session.run_values(inputs);
       for (size_t i = 0; i < expected.size(); ++i) {
         SCOPED_TRACE(fmt::format("output {}", i));
-        expect_same(outputs[i], expected[i], random);
+        expect_same(outputs[i], expected[i], kind);
       }
     }
     if (HasFailure()) return;

@@ -1,0 +1,42 @@
+# PyTorch and what exports its models. `make test-models` installs it into build/models/env/.
+name: kilter-exporters
+channels:
+  - conda-forge
+dependencies:
+  - python=3.13.16
+  - pip=26.2.1
+  - pytorch-cpu=2.14.1
+  - pip:
+      - annotated-doc==0.0.7
+      - annotated-types==0.8.0
+      - anyio==4.16.0
+      - click==8.5.1
+      - h11==0.16.0
+      - hf-xet==1.8.2
+      - httpcore2==2.18.2
+      - httpx2==2.18.2
+      - huggingface-hub==2.8.0
+      - idna==3.22
+      - kernels==0.19.3
+      - markdown-it-py==4.4.0
+      - mdurl==0.1.2
+      - ml_dtypes==0.7.0
+      - onnx==1.22.0
+      - onnx_ir==1.2.0
+      - onnxscript==0.7.2
+      - protobuf==7.37.1
+      - pydantic==2.14.4
+      - pydantic-core==2.50.5
+      - pygments==2.21.1
+      - pyyaml==6.0.5
+      - regex==2026.12.23
+      - rich==15.0.0
+      - safetensors==0.8.0
+      - shellingham==1.5.4
+      - tokenizers==0.23.3
+      - tomlkit==0.15.3
+      - tqdm==4.70.2
+      - transformers==5.27.1
+      - truststore==0.10.5
+      - typer==0.29.5
+      - typing-inspection==0.4.5

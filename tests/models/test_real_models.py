@@ -1,0 +1,35 @@
+"""Real exports against ONNX Runtime. `make test-models` makes the files, and runs this."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+import kilter
+
+FOLDER = Path(__file__).resolve().parents[2] / "build" / "models"
+EXPORTED = ("minilm", "resnet50", "vit", "distilgpt2", "whisper")
+MODELS = [
+    "xenova_minilm/published",
+    *(f"{name}/{way}" for name in EXPORTED for way in ("torchscript", "dynamo")),
+]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_matches_onnx_runtime_at_every_shape(name):
+    path = FOLDER / f"{name}.onnx"
+    theirs = onnxruntime.InferenceSession(path)
+    ours = kilter.InferenceSession(path, threads=0, fallback=False)
+    files = sorted(path.parent.glob("feed*.npz"))
+    assert len(files) >= 2
+    worst = 0.0
+    for file in files:
+        feed = dict(np.load(file))
+        for found, expected in zip(ours.run(None, feed), theirs.run(None, feed), strict=True):
+            assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+            scale = np.sqrt(np.mean(np.square(expected, dtype=np.float64)))
+            error = np.abs(found - expected).max() / scale
+            assert error <= 1e-4, file.name
+            worst = max(worst, error)
+    print(f"\n{name}: at most {worst:.1e} of the output's root mean square, at {len(files)} shapes")

@@ -153,6 +153,7 @@ class Archive {
   Array open(const std::string& name, const Port& input) {
     if (!has(name)) {
       std::vector<std::string> names;
+      names.reserve(entries_.size());
       for (const auto& entry : entries_) names.push_back(entry.first);
       fail("{}: no array is named {}for the input {}; it has {}", path_,
            name == input.name ? "" : quote(name) + ", ", quote(input.name),

@@ -181,14 +181,24 @@ std::string call_shapes_table(const Inspection& model) {
   return table_text(rows, 3);
 }
 
-std::string stages_text(const std::vector<Stage>& stages) {
+std::string stages_text(const std::vector<Stage>& stages, size_t width) {
   std::string text;
+  std::vector<std::string> idle;
+  const auto list_idle = [&] {
+    if (idle.empty()) return;
+    text += "\n" + paragraph("Unchanged by ", fmt::to_string(fmt::join(idle, ", ")), width);
+    idle.clear();
+  };
   for (const Stage& stage : stages) {
-    const std::string nodes = count_of(static_cast<int64_t>(stage.node_count), "node");
-    if (text.empty() || !text.ends_with("unchanged\n") || !stage.graph.empty()) text += "\n";
-    text +=
-        fmt::format("After {}: {}\n{}", stage.name, stage.graph.empty() ? "unchanged" : nodes, stage.graph);
+    if (stage.graph.empty()) {
+      idle.push_back(stage.name);
+      continue;
+    }
+    list_idle();
+    text += fmt::format("\nAfter {}: {}\n{}", stage.name,
+                        count_of(static_cast<int64_t>(stage.node_count), "node"), stage.graph);
   }
+  list_idle();
   return text;
 }
 
@@ -226,6 +236,7 @@ std::string inspection_text(const InspectionRecord& inspection, size_t width) {
     return paragraph(fmt::format("{:{}}", label, kIndent), text, width);
   };
   std::vector<std::string> opsets;
+  opsets.reserve(model.info.opsets.size());
   for (const auto& [domain, version] : model.info.opsets) {
     opsets.push_back(fmt::format("{} {}", domain.empty() ? "ai.onnx" : one_line(domain), version));
   }
@@ -252,7 +263,7 @@ std::string inspection_text(const InspectionRecord& inspection, size_t width) {
                                (cost.optimised ? fmt::format(" at level {}", inspection.level)
                                                : " before the passes, which would read the weights"));
   }
-  return text + stages_text(model.stages);
+  return text + stages_text(model.stages, width);
 }
 
 std::string tflite_text(const TfliteRecord& model, size_t width) {

@@ -230,6 +230,16 @@ def test_a_table_feeds_one_input_for_each_column(shop, ending):
     shop(f"bench m.onnx@ort m.onnx --input in.{ending} --batch 4 --n 3")
 
 
+def test_a_lone_text_input_takes_a_lone_column_and_no_whole_lines(shop):
+    shop.model("g (string[N] input) => (string[N] y) { y = Identity(input) }")
+    frame = pd.DataFrame({"id": [1, 2], "review": ["good, very good", "so bad"]})
+    frame[["review"]].to_csv(shop / "in.csv", index=False)
+    shop("run m.onnx --input in.csv --output out.npz")
+    assert np.load(shop / "out.npz")["y"].tolist() == frame["review"].tolist()
+    frame.to_csv(shop / "in.csv", index=False)
+    assert "--feature-names" in shop("run m.onnx --input in.csv", expect=2)["said"]
+
+
 def test_kept_columns_lose_nothing(shop):
     shop.model("g (float[N, 1] x) => (float[N, 1] y) { y = Neg(x) }")
     kept = {

@@ -123,7 +123,8 @@ void find_unnamed_header(Sample& sample, const Features& features, CsvLayout& la
 
 }  // namespace
 
-CsvLayout find_layout(const Path& path, const Features& features) {
+CsvLayout find_layout(const Path& path, const TableQuery& query) {
+  const Features& features = query.features;
   std::unordered_set<std::string> names;
   for (const std::string& name : features.names) names.insert(fold_name(name));
   const std::optional<char> declared = declared_delimiter(path);
@@ -131,8 +132,10 @@ CsvLayout find_layout(const Path& path, const Features& features) {
   for (const char delimiter : declared ? std::string(1, *declared) : ",;\t| ") {
     measure(samples.emplace_back(take_sample(path, delimiter, declared ? 2 : 1)), names);
   }
-  Sample& best = *std::ranges::max_element(
-      samples, {}, [&](const Sample& sample) { return rank(sample, features.names.size()); });
+  // Any whole line passes for one column of text, so that width is no evidence.
+  const size_t width = features.names.size() == 1 && !query.text_features.empty() ? 0 : features.names.size();
+  Sample& best =
+      *std::ranges::max_element(samples, {}, [&](const Sample& sample) { return rank(sample, width); });
   if (best.rows.empty()) fail("{}", best.error.empty() ? "the file has only blank rows" : best.error);
 
   CsvLayout layout{.delimiter = best.delimiter};

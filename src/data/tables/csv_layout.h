@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/features.h"
 #include "base/file.h"
+#include "data/table_query.h"
 
 namespace kilter {
 
@@ -19,6 +19,6 @@ struct CsvLayout {
 };
 
 // Decides by the start of the file. The header is the row with the most feature names.
-CsvLayout find_layout(const Path& path, const Features& features);
+CsvLayout find_layout(const Path& path, const TableQuery& query);
 
 }  // namespace kilter

@@ -19,7 +19,7 @@ class CsvReader final : public TableReader {
  public:
   CsvReader(const Path& path, const TableQuery& query)
       : path_(path),
-        layout_(find_layout(path, query.features)),
+        layout_(find_layout(path, query)),
         records_(path, layout_.delimiter, layout_.header.size()),
         numbers_(query.options.decimal, layout_.delimiter == ',' || layout_.delimiter == ' ',
                  [this] { return search_decimal_mark(); }) {

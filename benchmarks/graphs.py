@@ -11,7 +11,7 @@ import kilter
 
 
 def chain(length: int) -> bytes:
-    """Each node reads the one before. Every fourth is a view, and two in four have a constant of their own."""
+    """Each node reads the one before. Every fourth is a view, and every other has a constant."""
     nodes, weights = [], []
     for at in range(length):
         operator = ("Add", "Tanh", "Mul", "Flatten")[at % 4]

@@ -62,7 +62,7 @@ def reference(model, feed):
 
 
 def assert_same(found, expected, tolerance=1e-5):
-    """Floats agree within `tolerance`, relative and absolute; all else exactly. Lists are compared by item."""
+    """Floats agree within `tolerance`, relative and absolute; all else exactly. Lists go by item."""
     if isinstance(expected, list | tuple):
         assert len(found) == len(expected)
         for ours, theirs in zip(found, expected, strict=True):

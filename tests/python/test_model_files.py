@@ -146,7 +146,8 @@ def test_external_data_is_found_from_the_models_folder(tmp_path, monkeypatch, of
 def test_external_data_serves_constant_nodes_and_bodies(tmp_path):
     model = parse("""g (float[2, 3] x, bool c) => (float[2, 3] y) {
         k = Constant<value = float[3] {1, 2, 3}>()
-        y = If(c) <then_branch = t () => (float[2, 3] r) <float[3] w = {4, 5, 6}> { p = Mul(x, w) r = Add(p, k) },
+        y = If(c) <then_branch = t () => (float[2, 3] r) <float[3] w = {4, 5, 6}> {
+                       p = Mul(x, w) r = Add(p, k) },
                    else_branch = e () => (float[2, 3] r) { r = Identity(x) }> }""")
     feed = {"x": X, "c": np.array(True)}
     expected = ort(model, feed)
@@ -194,7 +195,8 @@ def test_weights_may_be_over_two_gigabytes(tmp_path, level):
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_nodes_after_a_data_dependent_shape_follow_each_call(level):
-    model = parse("""g (float[N] x) => (float[M, 1] y, float[N] z) <int64[1] flat = {-1}, int64[1] last = {1}> {
+    model = parse("""g (float[N] x) => (float[M, 1] y, float[N] z)
+        <int64[1] flat = {-1}, int64[1] last = {1}> {
         found = NonZero(x)
         at = Reshape(found, flat)
         kept = Gather(x, at)

@@ -110,7 +110,7 @@ std::optional<Dims> broadcast_elements(const Inference& node, size_t input) {
 
 Dim as_int32(const Dim& dim) {
   if (dim.known()) return static_cast<int32_t>(dim.size);
-  return is_never_negative(dim) ? dim : Dim();
+  return is_plain_size(dim) ? dim : Dim();
 }
 
 const TypedLoop& Elementwise::loop_for(DType first, DType last) const {

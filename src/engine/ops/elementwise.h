@@ -159,8 +159,8 @@ bool is_negative(T value) {
   return false;
 }
 
-// Whether it is zero or more in every run. Arithmetic on sizes may wrap, so only a name will do.
-inline bool is_never_negative(const Dim& dim) {
+// A number from 0 up, or the name of a size. Not an expression, whose arithmetic may wrap.
+inline bool is_plain_size(const Dim& dim) {
   return dim.known() ? dim.size >= 0 : !dim.symbol.empty() && !dim.symbol.starts_with('(');
 }
 

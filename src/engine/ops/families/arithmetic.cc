@@ -85,7 +85,7 @@ Dim multiply_dims(const Dim& a, const Dim& b) { return a * b; }
 Dim negate_dim(const Dim& a, const Dim& /*same*/) { return Dim(0) - a; }
 Dim absolute_dim(const Dim& a, const Dim& /*same*/) {
   if (a.known()) return std::abs(a.size);
-  return is_never_negative(a) ? a : Dim();
+  return is_plain_size(a) ? a : Dim();
 }
 
 // Div truncates, so it gets the symbol of a flooring division only where nothing was subtracted.
@@ -98,7 +98,7 @@ Dim divide_dims(const Dim& a, const Dim& b) {
 }
 
 bool is_at_most(const Dim& a, const Dim& b) {
-  return same(a, b) || (a.known() && (b.known() ? a.size <= b.size : a.size <= 0 && is_never_negative(b)));
+  return same(a, b) || (a.known() && (b.known() ? a.size <= b.size : a.size <= 0 && is_plain_size(b)));
 }
 
 Dim larger_dim(const Dim& a, const Dim& b) {

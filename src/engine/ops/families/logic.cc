@@ -34,7 +34,7 @@ constexpr auto kIsInfinite = [](auto x, Coefficients detects) {
 Dim equal_dims(const Dim& a, const Dim& b) {
   if (same(a, b)) return 1;
   const auto is_below = [](const Dim& x, const Dim& y) {
-    return x.known() && x.size < 0 && is_never_negative(y);
+    return x.known() && x.size < 0 && is_plain_size(y);
   };
   return (a.known() && b.known()) || is_below(a, b) || is_below(b, a) ? Dim(0) : Dim();
 }

@@ -40,6 +40,8 @@ struct Pairing {
   std::vector<std::string> extra;  // outputs that only the candidate has
 };
 
+struct Outputs;
+
 // Sets one endpoint's outputs beside another's. Names, types and the shapes of the first two answers decide
 // how, once and for all. Values never do.
 class OutputPairing {
@@ -55,17 +57,19 @@ class OutputPairing {
   const std::vector<std::string>& lines() const { return lines_; }
 
  private:
+  // For one of the reference's outputs.
   struct Link {
-    std::string reference;
-    std::string candidate;
-    AxisMap axes;  // from the candidate's to the reference's
+    std::optional<size_t> candidate;
+    AxisMap transposition;  // from the candidate's axes to the reference's
   };
-  class Pairer;
+
+  void link(const Outputs& references, const Outputs& candidates);
 
   Endpoint reference_;
   Endpoint candidate_;
   PairRules rules_;
   std::vector<Link> links_;
+  size_t candidate_count_ = 0;
   std::vector<std::string> lines_;
 };
 

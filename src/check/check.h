@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/features.h"
-#include "check/input_shapes.h"
 #include "check/subject.h"
 #include "data/row_source.h"
+#include "inputs/input_shapes.h"
 #include "result/result.h"
 
 namespace kilter {

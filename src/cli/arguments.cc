@@ -54,6 +54,7 @@ void add_shapes(CLI::App& command, CommonOptions& options) {
       ->type_name("NAME=1x128");
   command
       .add_option("--seq-len", options.shapes.sequence_length, "Free dimensions other than the batch (128)")
+      ->each([&options](const std::string&) { options.shapes.length_given = true; })
       ->type_name("N");
 }
 

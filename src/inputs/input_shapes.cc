@@ -1,4 +1,4 @@
-#include "check/input_shapes.h"
+#include "inputs/input_shapes.h"
 
 #include <algorithm>
 

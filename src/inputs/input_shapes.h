@@ -14,6 +14,7 @@ struct ShapeSettings {
   // Each is "NAME=1x128" for an input, "NAME=4" for a named dimension, or "1x128" for a lone input.
   std::vector<std::string> shapes;
   int64_t sequence_length = 128;
+  bool length_given = false;  // by the user, so that no other is tried
 };
 
 // The shapes of made-up inputs. A dimension that nothing fixes is 1 if it is the batch, and otherwise

@@ -1,0 +1,1 @@
+kilter_layer(inputs USES kilter_pairing PRIVATE kilter_data kilter_tflite kilter_engine_api)

@@ -149,6 +149,25 @@ def test_an_output_may_be_an_input_a_constant_or_a_shape(run, tmp_path, target):
 
 
 @every_target
+def test_scalars(run, tmp_path, target):
+    save_onnx(tmp_path / "m.onnx", "g (float x) => (float y) { y = Mul(x, x) }")
+    g = tflite_models.Graph()
+    x = g.input("x", [])
+    g.output("y", g.mul(x, x))
+    g.save(tmp_path / "m.tflite")
+    np.testing.assert_array_equal(run(target, x=np.float32(-3))["y"], np.float32(9), strict=True)
+
+
+@pytest.mark.parametrize("runtime", ["native", "ort", "tract", "openvino"])
+def test_an_empty_cache_goes_in_and_out(run, tmp_path, runtime):
+    ports = "(float[1, P] past, float[1, 3] x) => (float[1, T] present, float[1, P] negated)"
+    save_onnx(tmp_path / "m.onnx", f"g {ports} {{ present = Concat<axis = 1>(past, x) negated = Neg(past) }}")
+    found = run(f"m.onnx@{runtime}", past=ROWS[:1, :0], x=ROWS[:1])
+    np.testing.assert_array_equal(found["present"], ROWS[:1])
+    assert found["negated"].shape == (1, 0)
+
+
+@every_target
 def test_two_dynamic_axes(run, tmp_path, target):
     text = "g (int32[N, L] ids) => (float[N, L, 3] vectors) { vectors = Gather(table, ids) }"
     save_onnx(tmp_path / "m.onnx", text, table=WEIGHTS)
@@ -225,7 +244,7 @@ def test_a_cut_file_is_an_error(call, tmp_path, target):
     assert "crashed" not in message
 
 
-@pytest.mark.parametrize("target", TARGETS[:4])
+@every_target
 def test_a_shape_that_fails_inside_the_model_is_an_error(call, tmp_path, target):
     text = "g (float[N, 3] x) => (float[M, 2] y) { y = Reshape(x, sizes) }"
     save_onnx(tmp_path / "m.onnx", text, sizes=np.int64([-1, 2]))
@@ -236,6 +255,15 @@ def test_a_shape_that_fails_inside_the_model_is_an_error(call, tmp_path, target)
     message = said(call("run", target, "--input", "rows.npy", expect=2))
     assert "reshape" in message.lower()
     assert "crashed" not in message
+
+
+@pytest.mark.parametrize("runtime", ["ort", "openvino"])
+def test_a_branch_that_is_not_taken_may_refuse_the_shape(run, tmp_path, runtime):
+    branches = "then_branch = a () => (float[?, ?] p) { p = Reshape(x, sizes) },"
+    branches += "else_branch = b () => (float[?, ?] q) { q = Neg(x) }"
+    text = f"g (float[N, 3] x, bool pairs) => (float[?, ?] y) {{ y = If<{branches}>(pairs) }}"
+    save_onnx(tmp_path / "m.onnx", text, sizes=np.int64([-1, 2]))
+    np.testing.assert_array_equal(run(f"m.onnx@{runtime}", x=ROWS, pairs=False)["y"], -ROWS)
 
 
 def test_missing_runtimes_say_how_to_install_them(kilter, result, tmp_path):

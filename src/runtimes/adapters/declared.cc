@@ -1,5 +1,6 @@
 #include "runtimes/adapters/declared.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/fail.h"
@@ -16,8 +17,12 @@ using protobuf::integer;
 // Field numbers, from onnx.proto.
 constexpr uint64_t kModelGraph = 7;
 constexpr uint64_t kModelMetadata = 14;
+constexpr uint64_t kModelFunction = 25;
+constexpr uint64_t kFunctionNode = 7;
+constexpr uint64_t kNodeType = 4;
 constexpr uint64_t kEntryKey = 1;
 constexpr uint64_t kEntryValue = 2;
+constexpr uint64_t kGraphNode = 1;
 constexpr uint64_t kGraphInitializer = 5;
 constexpr uint64_t kGraphInput = 11;
 constexpr uint64_t kGraphOutput = 12;
@@ -93,6 +98,22 @@ Declared declared_in_tflite(const tflite::Model& model, const tflite::Entry& ent
     }
   }
   return declared;
+}
+
+bool has_branches(const Path& model) {
+  if (tflite::is_tflite_file(model)) return tflite::read_model(model).subgraphs.size() > 1;
+  const InputFile file(model);
+  const std::shared_ptr<void> pages = file.map();
+  const std::string_view bytes(static_cast<const char*>(pages.get()), file.size());
+  const auto has_body = [](std::string_view node) {
+    const std::string_view type = field(node, kNodeType);
+    return type == "If" || type == "Loop" || type == "Scan";
+  };
+  const auto calls_body = [&](std::string_view function) {
+    return std::ranges::any_of(fields(function, kFunctionNode), has_body);
+  };
+  return std::ranges::any_of(fields(field(bytes, kModelGraph), kGraphNode), has_body) ||
+         std::ranges::any_of(fields(bytes, kModelFunction), calls_body);
 }
 
 // The other axes are checked for every runtime; the first is not, since it may be fed in pieces.

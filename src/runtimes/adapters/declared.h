@@ -13,6 +13,9 @@ namespace kilter {
 Declared declared_in_onnx(const LoadRequest& request, std::string_view title);
 Declared declared_in_tflite(const tflite::Model& model, const tflite::Entry& entry, std::string_view title);
 
+// Whether an ONNX or .tflite model may have parts that a call does not run.
+bool has_branches(const Path& model);
+
 // The feed's shapes. Throws if one differs from a size that the model fixes.
 std::vector<Shape> checked_shapes(const Signature& signature, const Feed& feed);
 

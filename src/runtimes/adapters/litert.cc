@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/elements.h"
 #include "base/text.h"
 #include "runtimes/adapters/declared.h"
 #include "runtimes/adapters/litert_api.h"
@@ -44,10 +45,6 @@ size_t position_of(int tensor, const std::vector<int>& tensors) {
   return std::ranges::find(tensors, tensor) - tensors.begin();
 }
 
-void copy_bytes(const Tensor& from, Tensor& to) {
-  if (from.size() > 0) std::memcpy(to.data(), from.data(), from.byte_size());
-}
-
 bool holds_only(const Tensor& tensor, uint8_t byte) {
   const auto* bytes = tensor.data<uint8_t>();
   return tensor.size() > 0 &&
@@ -86,7 +83,7 @@ class LiteRtModel final : public LoadedModel {
   std::string description() const override {
     return fmt::format("CPU, {}{}{}", kernels_.description,
                        file_.entries.size() > 1 ? ", signature " + quote(entry_.key) : "",
-                       has_state_ ? ", state reset before each call" : "");
+                       has_state_ ? ", with variables" : "");
   }
 
   std::vector<Value> run(const Feed& feed) override {
@@ -181,8 +178,10 @@ class LiteRtModel final : public LoadedModel {
   }
 
   void fill(Buffers& buffers, const Feed& feed) const {
-    for (size_t i = 0; i < graph_.inputs.size(); ++i)
-      copy_bytes(fed_to(graph_.inputs[i], feed), buffers.items[i].tensor);
+    for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+      Tensor& memory = buffers.items[i].tensor;
+      copy_elements(fed_to(graph_.inputs[i], feed), 0, memory, 0, memory.size());
+    }
   }
 
   std::vector<Shape> output_shapes() const {

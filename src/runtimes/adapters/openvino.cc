@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
+#include "base/elements.h"
 #include "base/shared_library.h"
 #include "base/text.h"
 #include "runtimes/adapters/declared.h"
@@ -41,6 +41,16 @@ struct Version {
 struct Sizes {
   int64_t rank = 0;
   const int64_t* sizes = nullptr;
+};
+
+struct Range {
+  int64_t least = 0;
+  int64_t most = 0;
+};
+
+struct Ranges {
+  Range rank;
+  const Range* sizes = nullptr;
 };
 
 // Element types have been renumbered between years.
@@ -98,6 +108,9 @@ struct Api {
   int (*read_model)(void* core, const char* path, const char* weights,
                     void**) = library.symbol("ov_core_read_model");
   void (*free_model)(void*) = library.symbol("ov_model_free");
+  int (*reshape)(void* model, const char** names, const Ranges*,
+                 size_t count) = library.symbol("ov_model_reshape");
+  bool (*is_dynamic)(void* model) = library.symbol("ov_model_is_dynamic");
   int (*compile)(void* core, void* model, const char* device, size_t word_count, void**,
                  ...) = library.symbol("ov_core_compile_model");
   void (*free_compiled)(void*) = library.symbol("ov_compiled_model_free");
@@ -121,6 +134,7 @@ struct Api {
   int (*create_tensor)(int type, Sizes, void**) = library.symbol("ov_tensor_create");
   int (*tensor_type)(void* tensor, int*) = library.symbol("ov_tensor_get_element_type");
   int (*tensor_shape)(void* tensor, Sizes*) = library.symbol("ov_tensor_get_shape");
+  int (*count_elements)(void* tensor, size_t*) = library.symbol("ov_tensor_get_size");
   int (*free_shape)(Sizes*) = library.symbol("ov_shape_free");
   int (*tensor_data)(void* tensor, void**) = library.symbol("ov_tensor_data");
   void (*free_tensor)(void*) = library.symbol("ov_tensor_free");
@@ -135,6 +149,11 @@ Declared declared_in(const LoadRequest& request) {
     fail("OpenVINO reads this format only from a file whose name ends in .tflite");
   return declared_in_tflite(model, entry, "OpenVINO");
 }
+
+struct Located {
+  std::string name;  // the one that OpenVINO knows it by
+  Handle port;       // null if it has no such input or output
+};
 
 class OpenVinoModel final : public LoadedModel {
  public:
@@ -157,6 +176,7 @@ class OpenVinoModel final : public LoadedModel {
     }
     request_ = api_.make(api_.free_request, api_.create_request, compiled_.get());
     find_ports();
+    if (api_.is_dynamic(model.get()) && !has_branches(request.model)) model_ = model;
   }
 
   const Signature& signature() const override { return declared_.signature; }
@@ -169,13 +189,13 @@ class OpenVinoModel final : public LoadedModel {
   }
 
   std::vector<Value> run(const Feed& feed) override {
-    checked_shapes(signature(), feed);
+    validate(checked_shapes(signature(), feed));
     bind(copies_of(feed));
     api_.check(api_.infer(request_.get()));
     std::vector<Value> values;
-    for (const Handle& port : outputs_) {
-      values.push_back(
-          {.tensor = view_of(api_.make(api_.free_tensor, api_.get_tensor, request_.get(), port.get()))});
+    for (const Located& output : outputs_) {
+      values.push_back({.tensor = view_of(api_.make(api_.free_tensor, api_.get_tensor, request_.get(),
+                                                    output.port.get()))});
     }
     return values;
   }
@@ -197,7 +217,8 @@ class OpenVinoModel final : public LoadedModel {
     };
     const auto copied = [this, feeds, fixed, memory, is_fixed](size_t feed) mutable {
       if (!std::exchange(*is_fixed, true)) bind(fixed);
-      for (size_t i = 0; i < memory.size(); ++i) copy_bytes(feeds[feed][i].tensor, memory[i]);
+      for (size_t i = 0; i < memory.size(); ++i)
+        copy_elements(feeds[feed][i].tensor, 0, memory[i], 0, memory[i].size());
       api_.check(api_.infer(request_.get()));
     };
     return {{"ov_infer_request_infer", in_place}, {"ov_infer_request_infer (inputs copied in)", copied}};
@@ -208,14 +229,15 @@ class OpenVinoModel final : public LoadedModel {
     return static_cast<const char*>(api_.make(api_.free_text, api_.get_property, compiled_.get(), key).get());
   }
 
-  // Null if there is none. A .tflite tensor may be known by either of its names.
-  Handle port_named(int (*find)(void*, const char*, void**), const Port& port,
-                    const PortDetail& detail) const {
+  // A .tflite tensor may be known by either of its names.
+  Located port_named(int (*find)(void*, const char*, void**), const Port& port,
+                     const PortDetail& detail) const {
     for (const std::string& name : {port.name, detail.other_name}) {
       void* found = nullptr;
-      if (!name.empty() && find(compiled_.get(), name.c_str(), &found) == 0) return {found, api_.free_port};
+      if (!name.empty() && find(compiled_.get(), name.c_str(), &found) == 0)
+        return {name, {found, api_.free_port}};
     }
-    return nullptr;
+    return {};
   }
 
   // By name, since it drops the inputs that nothing reads.
@@ -228,18 +250,31 @@ class OpenVinoModel final : public LoadedModel {
     }
     size_t wanted = 0;
     api_.check(api_.count_inputs(compiled_.get(), &wanted));
-    if (wanted != inputs_.size() - std::ranges::count(inputs_, nullptr)) {
+    if (wanted != inputs_.size() - std::ranges::count(inputs_, nullptr, &Located::port)) {
       fail("OpenVINO takes {}, which are not those that the model names",
            count_of(static_cast<int64_t>(wanted), "input"));
     }
     for (size_t i = 0; i < signature.outputs.size(); ++i) {
       outputs_.push_back(port_named(api_.find_output, signature.outputs[i], details.outputs[i]));
-      if (!outputs_.back()) fail("OpenVINO has no output {}", quote(signature.outputs[i].name));
+      if (!outputs_.back().port) fail("OpenVINO has no output {}", quote(signature.outputs[i].name));
     }
   }
 
-  static void copy_bytes(const Tensor& from, Tensor& to) {
-    if (from.size() > 0) std::memcpy(to.data(), from.data(), from.byte_size());
+  // Compiled for dynamic shapes, a Reshape that cannot take its input gives no error, and leaves its
+  // output unset. OpenVINO's rules for static shapes do see it, but would also object to a branch not taken.
+  void validate(const std::vector<Shape>& shapes) {
+    if (!model_ || shapes == valid_shapes_) return;
+    std::vector<std::vector<Range>> sizes(shapes.size());
+    std::vector<const char*> names;
+    std::vector<Ranges> ranges;
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      if (!inputs_[i].port || shapes[i].empty()) continue;
+      for (const int64_t size : shapes[i]) sizes[i].push_back({size, size});
+      names.push_back(inputs_[i].name.c_str());
+      ranges.push_back({{std::ssize(shapes[i]), std::ssize(shapes[i])}, sizes[i].data()});
+    }
+    if (!names.empty()) api_.check(api_.reshape(model_.get(), names.data(), ranges.data(), names.size()));
+    valid_shapes_ = shapes;
   }
 
   std::vector<Handle> copies_of(const Feed& feed) const {
@@ -249,14 +284,15 @@ class OpenVinoModel final : public LoadedModel {
       copies.push_back(api_.make(api_.free_tensor, api_.create_tensor, element_code(tensor.dtype()),
                                  Sizes{std::ssize(tensor.shape()), tensor.shape().data()}));
       Tensor memory = view_of(copies.back());
-      copy_bytes(tensor, memory);
+      copy_elements(tensor, 0, memory, 0, memory.size());
     }
     return copies;
   }
 
   void bind(const std::vector<Handle>& tensors) {
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (inputs_[i]) api_.check(api_.set_tensor(request_.get(), inputs_[i].get(), tensors[i].get()));
+      if (inputs_[i].port)
+        api_.check(api_.set_tensor(request_.get(), inputs_[i].port.get(), tensors[i].get()));
     }
   }
 
@@ -267,11 +303,14 @@ class OpenVinoModel final : public LoadedModel {
     if (type == kElementCodes.end())
       fail("OpenVINO gave an output of a type that Kilter cannot take from it");
     Sizes sizes;
-    api_.check(api_.tensor_shape(tensor.get(), &sizes));
+    size_t count = 0;
+    api_.check(api_.count_elements(tensor.get(), &count));
+    // It reports an error for the shape of a scalar.
+    if (const int status = api_.tensor_shape(tensor.get(), &sizes); count != 1) api_.check(status);
     const Shape shape(sizes.sizes, sizes.sizes + sizes.rank);
     api_.free_shape(&sizes);
     void* data = nullptr;
-    if (element_count(shape) > 0) api_.check(api_.tensor_data(tensor.get(), &data));
+    if (count > 0) api_.check(api_.tensor_data(tensor.get(), &data));
     return Tensor::view(type->first, shape, data, tensor);
   }
 
@@ -280,8 +319,10 @@ class OpenVinoModel final : public LoadedModel {
   Handle core_;
   Handle compiled_;
   Handle request_;
-  std::vector<Handle> inputs_;  // null for one that it dropped
-  std::vector<Handle> outputs_;
+  Handle model_;  // if it is to validate shapes
+  std::vector<Shape> valid_shapes_;
+  std::vector<Located> inputs_;
+  std::vector<Located> outputs_;
 };
 
 }  // namespace

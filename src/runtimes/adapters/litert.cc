@@ -103,6 +103,7 @@ class LiteRtModel final : public LoadedModel {
       filler = ~filler;
     }
     std::vector<Value> values;
+    values.reserve(entry_.outputs.size());
     for (const tflite::Binding& output : entry_.outputs) {
       values.push_back({.tensor = outputs_.items[position_of(output.tensor, graph_.outputs)].tensor});
     }

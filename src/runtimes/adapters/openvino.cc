@@ -193,6 +193,7 @@ class OpenVinoModel final : public LoadedModel {
     bind(copies_of(feed));
     api_.check(api_.infer(request_.get()));
     std::vector<Value> values;
+    values.reserve(outputs_.size());
     for (const Located& output : outputs_) {
       values.push_back({.tensor = view_of(api_.make(api_.free_tensor, api_.get_tensor, request_.get(),
                                                     output.port.get()))});
@@ -207,6 +208,7 @@ class OpenVinoModel final : public LoadedModel {
     for (const Feed& feed : feeds) ready->push_back(copies_of(feed));
     const std::vector<Handle> fixed = copies_of(feeds[0]);
     std::vector<Tensor> memory;
+    memory.reserve(fixed.size());
     for (const Handle& tensor : fixed) memory.push_back(view_of(tensor));
     const auto is_fixed = std::make_shared<bool>(false);
 

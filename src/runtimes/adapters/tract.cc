@@ -167,9 +167,11 @@ class TractModel final : public LoadedModel {
     std::vector<void*> outputs(signature_.outputs.size());
     api_.check(api_.run(plan.get(), inputs.handles.data(), outputs.data()));
     std::vector<Handle> owners;
+    owners.reserve(outputs.size());
     for (void* output : outputs)
       owners.emplace_back(output, [this](void* held) { api_.destroy_tensor(&held); });
     std::vector<Value> values;
+    values.reserve(owners.size());
     for (const Port& port : signature_.outputs)
       values.push_back({.tensor = view_of(owners[values.size()], port)});
     return values;

@@ -95,6 +95,7 @@ struct Explanation {
   std::optional<FittingTolerance> fitting;  // for kRounding and kPrecision
   std::vector<LayerError> layers;           // in the candidate's order
   std::vector<Path> written;                // the files in Mismatch::repro
+  std::string repro_command;                // a command line that fails on them
   std::vector<std::string> notes;           // what could not be done, and why
 };
 

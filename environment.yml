@@ -57,3 +57,4 @@ dependencies:
       - openvino==2026.5.1
       - skl2onnx==1.20.0
       - tract==0.23.9
+      - xgboost-cpu==3.2.0

@@ -23,7 +23,6 @@ dependencies:
   - flatbuffers=25.12.19
   - fmt=12.2.0
   - gtest=1.18.0
-  - libabseil=20260526.0
   - libarrow=25.0.0=*cpu
   - libhwy=1.4.0
   - libonnx=1.22.0

@@ -16,9 +16,8 @@ configure_file(ops/families.cc.in families.cc @ONLY)
 target_sources(kilter_engine_ops PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/families.cc")
 
 # libonnx has the messages too. Loading libonnx_proto beside it, as `import onnx` would, aborts.
-kilter_layer(engine/import USES kilter_engine_ops PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
-  absl::flat_hash_map absl::flat_hash_set)
-kilter_layer(engine/passes USES kilter_engine_ops PRIVATE absl::flat_hash_map)
+kilter_layer(engine/import USES kilter_engine_ops PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+kilter_layer(engine/passes USES kilter_engine_ops)
 kilter_layer(engine/exec USES kilter_engine_ir)
 kilter_layer(engine/devices USES kilter_engine_exec PRIVATE kilter_engine_ops kilter_engine_kernels kilter_ort)
 

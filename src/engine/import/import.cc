@@ -1,6 +1,5 @@
 #include "engine/import/import.h"
 
-#include <absl/container/flat_hash_set.h>
 #include <fmt/ranges.h>
 #include <google/protobuf/io/coded_stream.h>
 
@@ -65,12 +64,16 @@ ModelInfo read_info(const onnx::ModelProto& proto) {
 // Gives the inputs that every call feeds.
 std::vector<Port> sort_inputs(const onnx::GraphProto& graph, const std::vector<std::string>& fed,
                               Signature& signature) {
-  absl::flat_hash_set<std::string_view> stored;
-  for (const auto& tensor : graph.initializer()) stored.insert(tensor.name());
-  for (const auto& tensor : graph.sparse_initializer()) stored.insert(tensor.values().name());
+  std::unordered_map<std::string_view, bool> is_stored;
+  for (const auto& input : graph.input()) is_stored[input.name()] = false;
+  const auto mark = [&](const std::string& name) {
+    if (const auto input = is_stored.find(name); input != is_stored.end()) input->second = true;
+  };
+  for (const auto& tensor : graph.initializer()) mark(tensor.name());
+  for (const auto& tensor : graph.sparse_initializer()) mark(tensor.values().name());
   std::vector<Port> inputs;
   for (const auto& input : graph.input()) {
-    (stored.contains(input.name()) ? signature.initializers : inputs).push_back(read_port(input));
+    (is_stored[input.name()] ? signature.initializers : inputs).push_back(read_port(input));
   }
   for (const std::string& name : fed) {
     const auto found = std::ranges::find(signature.initializers, name, &Port::name);

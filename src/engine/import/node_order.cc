@@ -1,10 +1,9 @@
 #include "engine/import/node_order.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <queue>
 #include <unordered_set>
 
+#include "base/block_map.h"
 #include "base/text.h"
 
 namespace kilter::engine {
@@ -47,7 +46,7 @@ std::string name_of(const onnx::NodeProto& node) {
 }
 
 std::vector<OrderedNode> order_nodes(const Repeated<onnx::NodeProto>& nodes) {
-  absl::flat_hash_map<std::string_view, int> producers;
+  BlockMap<std::string_view, int> producers;
   producers.reserve(nodes.size());
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string& name : nodes[i].output()) {

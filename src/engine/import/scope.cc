@@ -59,7 +59,7 @@ Scope Scope::nested(Graph& graph, const Opsets& opsets) const {
 }
 
 void Scope::bind(std::string_view name, ValueId id) {
-  if (!name.empty() && !ids_.emplace(name, id).second) fail("the value {} is defined twice", quote(name));
+  if (!name.empty() && !ids_->emplace(name, id).second) fail("the value {} is defined twice", quote(name));
 }
 
 ValueId Scope::define(std::string_view name, ValueType type) {
@@ -78,7 +78,7 @@ void Scope::define_constant(std::string_view name, const Tensor& tensor) {
 // A body reads a value of the graph around it as a constant of its own, or as one more input.
 ValueId Scope::find(std::string_view name) {
   if (name.empty()) return kNoValue;
-  if (const auto found = ids_.find(name); found != ids_.end()) return found->second;
+  if (const auto found = ids_->find(name); found != ids_->end()) return found->second;
   if (outer_ == nullptr) fail("nothing defines the value {}", quote(name));
   const ValueId outer = outer_->find(name);
   if (outer == kNoValue) return kNoValue;
@@ -93,6 +93,7 @@ ValueId Scope::find(std::string_view name) {
 std::vector<ValueId> Scope::add_nodes(const Repeated<onnx::NodeProto>& nodes,
                                       std::span<const std::string_view> outputs) {
   const std::vector<OrderedNode> ordered = order_nodes(nodes);
+  ids_->reserve(ids_->size() + ordered.size());
   ReadCounts read_counts;
   const auto end_region = [&](Region& region) {
     if (read_counts.empty()) {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <span>
 #include <string_view>
 #include <unordered_map>
 
+#include "base/block_map.h"
 #include "engine/import/functions.h"
 #include "engine/import/import.h"
 #include "engine/import/region.h"
@@ -36,13 +35,14 @@ class Scope {
   // The names must outlive the scope.
   ValueId define(std::string_view name, ValueType type);
   void define_constant(std::string_view name, const Tensor& tensor);
-  bool defines(std::string_view name) const { return ids_.contains(name); }
+  bool defines(std::string_view name) const { return ids_->contains(name); }
 
   // Gives the values of `outputs`.
   std::vector<ValueId> add_nodes(const Repeated<onnx::NodeProto>& nodes,
                                  std::span<const std::string_view> outputs);
 
  private:
+  using Ids = BlockMap<std::string_view, ValueId>;
   using ReadCounts = std::unordered_map<std::string_view, size_t>;
 
   Scope nested(Graph& graph, const Opsets& opsets) const;
@@ -70,7 +70,7 @@ class Scope {
   std::string prefix_;      // of the names of a function's nodes
   Scope* outer_ = nullptr;  // of a body
   std::vector<ValueId> captured_;
-  absl::flat_hash_map<std::string_view, ValueId> ids_;
+  std::unique_ptr<Ids> ids_ = std::make_unique<Ids>();  // a scope can move, and the map cannot
 };
 
 std::vector<std::string_view> names_of(const Repeated<onnx::ValueInfoProto>& values);

@@ -1,8 +1,6 @@
-#include <absl/container/flat_hash_map.h>
-
-#include <memory_resource>
 #include <typeinfo>
 
+#include "base/block_map.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/purity.h"
 #include "engine/passes/rewriter.h"
@@ -66,27 +64,23 @@ class Key {
   std::string bytes_;
 };
 
-// The first of each set of equal things. One block for all the keys keeps a large graph's in order in memory.
+// The first of each set of equal things.
 template <class Name>
 class Firsts {
  public:
-  explicit Firsts(size_t expected) : names_(expected) {}
+  explicit Firsts(size_t expected) { names_.reserve(expected); }
 
   // The name that a thing equal to this one came with; `name` if none did, or if it cannot be compared.
   template <class Thing>
   Name find(const Thing& thing, Name name) {
     key_.clear();
     if (!key_.add(thing)) return name;
-    const std::string_view bytes = key_.bytes();
-    auto* kept = static_cast<char*>(memory_.allocate(bytes.size(), 1));
-    std::ranges::copy(bytes, kept);
-    return names_.try_emplace(std::string_view(kept, bytes.size()), name).first->second;
+    return names_.emplace(key_.bytes(), name).first->second;
   }
 
  private:
   Key key_;
-  std::pmr::monotonic_buffer_resource memory_;
-  absl::flat_hash_map<std::string_view, Name> names_;
+  BlockMap<std::pmr::string, Name> names_;
 };
 
 void merge_constants(Graph& graph) {

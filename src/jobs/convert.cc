@@ -1,29 +1,32 @@
+#include <list>
+
 #include "base/fail.h"
 #include "base/output_file.h"
 #include "base/text.h"
-#include "convert/to_onnx.h"
 #include "jobs/frame.h"
+#include "jobs/sources.h"
 #include "jobs/timing.h"
 #include "runtimes/catalog.h"
 
 namespace kilter {
 namespace {
 
-std::string converted_bytes(const ConvertOptions& options, Result& result) {
-  LightGbmModel model = read_lightgbm(options.source);
-  rename_features(model.trees.features, options.common);
-  model.trees.features = resolve_categories(model, options.common.categorical);
-  std::string bytes = to_onnx(model.trees, {options.input_type, options.rounding.value_or(Rounding::kDown)});
+Conversion convert_and_record(const ConvertOptions& options, Result& result) {
+  Conversion conversion = convert_source(options);
+  if (options.rounding && conversion.input_type != DType::kFloat32) {
+    fail("--round goes with --input-type float32: a float64 model keeps its thresholds as they are");
+  }
+  const std::string input_type(name_of(conversion.input_type));
+  result.config.emplace_back("input_type", input_type);
+  result.config.emplace_back("round",
+                             std::string(options.rounding == Rounding::kNearest ? "nearest" : "down"));
   result.conversion = {
-      .source = options.source.string(),
-      .description = fmt::format("{}, {}, {}", model.trees.description,
-                                 count_of(std::ssize(model.trees.forest.roots), "tree"),
-                                 count_of(std::ssize(model.trees.features.names), "feature")),
-      .input_type = std::string(name_of(options.input_type))};
-  return bytes;
+      .source = options.source.string(), .description = conversion.description, .input_type = input_type};
+  for (const std::string& note : conversion.notes) result.note(note);
+  return conversion;
 }
 
-void note_unverified(const ConvertOptions& options, const std::string& reason, Result& result) {
+std::string verifying_command(const ConvertOptions& options) {
   const auto word = [](const Path& path) { return shell_word(path.string()); };
   std::string command = fmt::format("kilter check {} {}", word(options.source), word(options.output));
   // Only convert knows what rows a file with thresholds rounded to nearest is meant to match.
@@ -36,14 +39,24 @@ void note_unverified(const ConvertOptions& options, const std::string& reason, R
   if (!options.common.input.empty()) command += " --input " + word(options.common.input);
   if (!options.common.feature_names.empty())
     command += " --feature-names " + word(options.common.feature_names);
-  result.note(fmt::format("{} is unverified: {}\n  {}", options.output.string(), reason, command));
+  return command;
 }
 
-std::string advice_after_mismatch(const ConvertOptions& options) {
-  if (options.input_type == DType::kFloat64 || options.common.input.empty()) {
+// Nothing if it can be verified.
+std::optional<std::string> why_unverified(const ConvertOptions& options, const Conversion& conversion) {
+  if (!conversion.reference) return conversion.why_unverified;
+  if (!options.verify) return "--no-verify was given. To verify it, run:\n  " + verifying_command(options);
+  const RuntimeStatus library = runtime_status(conversion.reference->runtime);
+  if (library.available) return std::nullopt;
+  return fmt::format("there is no {} library to compare it with{}. Install one ({}), then run:\n  {}",
+                     library.title, library.path.empty() ? "" : " (" + library.problem + ")",
+                     library.install_hint, verifying_command(options));
+}
+
+std::string advice_after_mismatch(const ConvertOptions& options, const Subject& source) {
+  if (options.input_type != DType::kFloat32 || source.takes_float32() || options.common.input.empty()) {
     return "Unless --atol or --rtol is tighter than the model's rounding, this is a fault in Kilter or in "
-           "the "
-           "runtime; please report it.";
+           "the runtime; please report it.";
   }
   return fmt::format(
       "No float32 model is exact for float64 data. Leave out --input-type{}, or keep the file anyway "
@@ -51,9 +64,9 @@ std::string advice_after_mismatch(const ConvertOptions& options) {
       options.rounding == Rounding::kNearest ? " and --round" : ", try --round nearest");
 }
 
-void verify(const ConvertOptions& options, const OutputFile& file, Result& result) {
+void verify(const ConvertOptions& options, const Target& reference, const OutputFile& file, Result& result) {
   Lineup lineup(options.common, result);
-  lineup.add(make_target(options.source, "lightgbm"));
+  lineup.add(reference);
   for (const char* runtime : {"native", "ort"}) {
     if (runtime == std::string_view("ort") && !runtime_status(runtime).available) continue;
     Target target = make_target(options.output, runtime);
@@ -72,47 +85,41 @@ void verify(const ConvertOptions& options, const OutputFile& file, Result& resul
   lineup.record(data.get());
   result.settle_verdict();
   for (Comparison& comparison : result.comparisons) {
-    if (comparison.verdict == Verdict::kFail) comparison.advice = advice_after_mismatch(options);
+    if (comparison.verdict == Verdict::kFail)
+      comparison.advice = advice_after_mismatch(options, lineup.subjects()[0]);
   }
+}
+
+void convert(const ConvertOptions& options, Result& result) {
+  if (options.output.empty()) fail("name the file to write with -o");
+  accept_settings(options.check, result);
+  const Conversion conversion = convert_and_record(options, result);
+  OutputFile file(options.output);
+  file.write(conversion.bytes);
+  std::list<OutputFile> side_files;
+  for (const Conversion::SideFile& side : conversion.side_files)
+    side_files.emplace_back(side.path).write(side.bytes);
+
+  const std::optional<std::string> reason = why_unverified(options, conversion);
+  if (conversion.reference && !reason) verify(options, *conversion.reference, file, result);
+  if (result.verdict != Verdict::kPass) {
+    result.note(options.output.string() + " was not written" +
+                (result.verdict == Verdict::kFail ? "." : "; --no-verify writes it unchecked."));
+    return;
+  }
+  file.commit();
+  result.written.push_back(options.output.string());
+  for (OutputFile& side : side_files) side.commit();
+  for (const Conversion::SideFile& side : conversion.side_files) result.written.push_back(side.path.string());
+  if (result.conversion) result.conversion->verified = !reason;
+  if (reason) result.note(fmt::format("{} is unverified: {}", options.output.string(), *reason));
 }
 
 }  // namespace
 
 Result convert_job(const ConvertOptions& options) {
-  return frame_job(
-      "convert", options.common, {{options.source.string()}, {options.output}}, [&](Result& result) {
-        if (options.rounding && options.input_type != DType::kFloat32) {
-          fail("--round goes with --input-type float32: a float64 model keeps its thresholds as they are");
-        }
-        if (options.output.empty()) fail("name the file to write with -o");
-        accept_settings(options.check, result);
-        result.config.emplace_back("input_type", std::string(name_of(options.input_type)));
-        result.config.emplace_back("round",
-                                   std::string(options.rounding == Rounding::kNearest ? "nearest" : "down"));
-        const std::string bytes = converted_bytes(options, result);
-        OutputFile file(options.output);
-        file.write(bytes);
-
-        bool verified = false;
-        std::string reason = "--no-verify was given. To verify it, run:";
-        if (options.verify) {
-          const RuntimeStatus library = runtime_status("lightgbm");
-          verified = library.available;
-          reason =
-              fmt::format("there is no LightGBM library to compare it with{}. Install one ({}), then run:",
-                          library.path.empty() ? "" : " (" + library.problem + ")", library.install_hint);
-        }
-        if (verified) verify(options, file, result);
-        if (result.verdict != Verdict::kPass) {
-          result.note(options.output.string() + " was not written" +
-                      (result.verdict == Verdict::kFail ? "." : "; --no-verify writes it unchecked."));
-          return;
-        }
-        file.commit();
-        result.written.push_back(options.output.string());
-        if (result.conversion) result.conversion->verified = verified;
-        if (!verified) note_unverified(options, reason, result);
-      });
+  return frame_job("convert", options.common, {{options.source.string()}, {options.output}},
+                   [&](Result& result) { convert(options, result); });
 }
 
 }  // namespace kilter

@@ -32,7 +32,7 @@ struct CommonOptions {
 struct ConvertOptions {
   Path source;
   Path output;
-  DType input_type = DType::kFloat64;
+  std::optional<DType> input_type;   // by default, the one that the source computes in
   std::optional<Rounding> rounding;  // for float32 only
   bool verify = true;
   CheckSettings check;

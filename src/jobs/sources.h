@@ -1,0 +1,46 @@
+#pragma once
+
+// What `convert` reads. A new format is one source_*.cc and one row in sources.cc.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convert/tree_model.h"
+#include "jobs/jobs.h"
+#include "runtimes/target.h"
+
+namespace kilter {
+
+struct Conversion {
+  struct SideFile {
+    Path path;
+    std::string bytes;
+  };
+
+  std::string bytes;        // the ONNX file
+  std::string description;  // "LightGBM binary, 100 trees, 30 features"
+  DType input_type = DType::kFloat64;
+  std::vector<std::string> notes;
+  std::vector<SideFile> side_files;  // written only if the model is
+  // What to verify against. Without one, `why_unverified` ends the sentence "FILE is unverified: ".
+  std::optional<Target> reference;
+  std::string why_unverified;
+};
+
+struct SourceFormat {
+  // By the content of `options.source`, which may be a folder.
+  bool (*recognises)(const ConvertOptions& options);
+  // Without `options.input_type`, the input has the type that the source computes in.
+  Conversion (*convert)(const ConvertOptions& options);
+};
+
+extern const SourceFormat kLightGbmSource;
+
+// Converts `options.source` as the first format that recognises it.
+Conversion convert_source(const ConvertOptions& options);
+
+// Everything but the reference.
+Conversion conversion_of(const TreeModel& model, const Precision& precision);
+
+}  // namespace kilter

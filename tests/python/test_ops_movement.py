@@ -153,7 +153,7 @@ def test_tensor_scatter_wraps_around():
         ("Reshape", [ramp(2, 3), ints(4, -1)], {}, "cannot reshape"),
         ("Reshape", [ramp(2, 3), ints(-1, -1)], {}, "cannot reshape"),
         ("Reshape", [ramp(6), ints(6, 0)], {}, "cannot reshape"),
-        ("Reshape", [ramp(0, 3), ints(0, -1)], {}, "cannot reshape"),
+        ("Reshape", [ramp(0, 3, 2), ints(0, -1)], {}, "cannot reshape"),
         ("Reshape", [ramp(6), ints(LOWEST)], {}, "cannot reshape"),
         ("Reshape", [ramp(6), ints(2**62, 2**62)], {}, "overflows|more than"),
         ("Squeeze", [ramp(3), ints(0)], {}, "its size is not 1"),

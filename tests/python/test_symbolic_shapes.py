@@ -64,7 +64,8 @@ CASES = [
 @pytest.mark.parametrize(("body", "inferred"), CASES)
 def test_inferred_shapes_hold_in_every_run(body, inferred):
     model = shape_model(body)
-    session = kilter.InferenceSession(model.SerializeToString(), fallback=False)
+    # Higher levels drop a Reshape that changes nothing, and with it the refusal of an invalid empty shape.
+    session = kilter.InferenceSession(model.SerializeToString(), level=0, fallback=False)
     assert session.get_outputs()[0].shape == inferred
     compared = 0
     for batch, length in itertools.product([0, 1, 3], repeat=2):

@@ -39,27 +39,22 @@ InputShapes::InputShapes(std::vector<Port> inputs, const ShapeSettings& settings
       sequence_length_(settings.sequence_length),
       given_(!settings.shapes.empty()) {
   find_batch_symbols();
-  std::vector<std::optional<Shape>> given(ports_.size());
+  given_shapes_.resize(ports_.size());
   for (const std::string& setting : settings.shapes) {
-    with_context([&] { return "--shape " + quote(setting); }, [&] { accept(setting, given); });
+    with_context([&] { return "--shape " + quote(setting); }, [&] { accept(setting); });
   }
+  first_step_shapes_ = shapes_ = choose([](size_t, size_t) { return std::nullopt; });
   has_batch_axis_ = !ports_.empty();
   for (size_t i = 0; i < ports_.size(); ++i) {
     const Port& port = ports_[i];
     const Dims dims = port.dims.value_or(Dims{});
-    const auto is_batch = [&](size_t axis) {
-      const std::string& symbol = dims[axis].symbol;
-      return symbol.empty() ? axis == batch_axis_of(dims) : is_batch_[symbol];
-    };
-    Shape& shape = shapes_.emplace_back(given[i].value_or(Shape{}));
-    for (size_t axis = shape.size(); axis < dims.size(); ++axis)
-      shape.push_back(size_of(dims[axis], is_batch(axis)));
-    Shape& first_step = first_step_shapes_.emplace_back(shape);
-    for (size_t axis = 0; axis < dims.size() && !given[i] && port.name.starts_with("past"); ++axis) {
-      if (!dims[axis].known() && !is_batch(axis) && !sizes_.contains(dims[axis].symbol)) first_step[axis] = 0;
+    const Shape& shape = shapes_[i];
+    for (size_t axis = 0; axis < dims.size() && !given_shapes_[i] && port.name.starts_with("past"); ++axis) {
+      if (!dims[axis].known() && !is_batch(i, axis) && !sizes_.contains(dims[axis].symbol))
+        first_step_shapes_[i][axis] = 0;
     }
     has_batch_axis_ = has_batch_axis_ && port.kind == ValueKind::kTensor && !port.optional && !dims.empty() &&
-                      (dims[0].known() || is_batch(0)) && dims[0].size == ports_[0].dims->front().size &&
+                      (dims[0].known() || is_batch(i, 0)) && dims[0].size == ports_[0].dims->front().size &&
                       shape[0] == shapes_[0][0] && shape[0] > 0 &&
                       (dims[0].symbol.empty() || std::ranges::count(dims, dims[0]) == 1);
   }
@@ -75,7 +70,7 @@ void InputShapes::find_batch_symbols() {
   }
 }
 
-void InputShapes::accept(const std::string& setting, std::vector<std::optional<Shape>>& given) {
+void InputShapes::accept(const std::string& setting) {
   const size_t equals = setting.rfind('=');
   const bool named = equals != std::string::npos;
   const Shape shape = parse_shape(named ? setting.substr(equals + 1) : setting);
@@ -93,7 +88,7 @@ void InputShapes::accept(const std::string& setting, std::vector<std::optional<S
     sizes_[name] = shape[0];
     return;
   }
-  given[port - ports_.begin()] = shape;
+  given_shapes_[port - ports_.begin()] = shape;
   if (!port->dims) return;
   const auto allows = [](const Dim& dim, int64_t size) { return !dim.known() || dim.size == size; };
   if (!std::ranges::equal(*port->dims, shape, allows)) fail("that input is {}", type_of(*port));
@@ -107,24 +102,54 @@ void InputShapes::accept(const std::string& setting, std::vector<std::optional<S
   }
 }
 
-int64_t InputShapes::size_of(const Dim& dim, bool is_batch) const {
-  if (dim.known()) return dim.size;
-  if (const auto set = sizes_.find(dim.symbol); set != sizes_.end()) return set->second;
-  if (is_batch) return batch_.value_or(1);
-  // A decoder's mask covers its cache and its new tokens: "past_length + 1", "total_sequence_length".
-  std::string sum = dim.symbol;
-  if (sum.starts_with("total_") && is_batch_.contains("past_" + sum.substr(6))) {
-    sum = fmt::format("past_{0}+{1}", sum.substr(6), is_batch_.contains(sum.substr(6)) ? sum.substr(6) : "1");
-  }
-  if (sum.find('+') == std::string::npos) return sequence_length_;
+bool InputShapes::is_batch(size_t input, size_t axis) const {
+  const Dims& dims = ports_[input].dims.value();
+  return dims[axis].symbol.empty() ? axis == batch_axis_of(dims) : is_batch_.at(dims[axis].symbol);
+}
+
+// A decoder's mask covers its cache and its new tokens: "past_length + 1", "total_sequence_length".
+std::string InputShapes::sum_of(const Dim& dim) const {
+  if (!dim.symbol.starts_with("total_")) return dim.symbol;
+  const std::string rest = dim.symbol.substr(6);
+  if (!is_batch_.contains("past_" + rest)) return dim.symbol;
+  return fmt::format("past_{}+{}", rest, is_batch_.contains(rest) ? rest : "1");
+}
+
+int64_t InputShapes::add_up(const std::string& sum, const Sizes& sizes) const {
   int64_t total = 0;
   for (const std::string_view part : split(sum, '+')) {
     const std::string term(trim(part));
     const int64_t size =
-        parse_integer(term).value_or(sizes_.contains(term) ? sizes_.at(term) : sequence_length_);
+        parse_integer(term).value_or(sizes.contains(term) ? sizes.at(term) : sequence_length_);
     total = std::min(total + std::clamp<int64_t>(size, 0, kLargestSize), kLargestSize);
   }
   return total;
+}
+
+std::vector<Shape> InputShapes::choose(const Chooser& chooser) const {
+  Sizes sizes = sizes_;
+  const auto size_of = [&](size_t input, size_t axis, const Dim& dim) {
+    if (dim.known()) return dim.size;
+    if (const auto set = sizes.find(dim.symbol); set != sizes.end()) return set->second;
+    const bool batch = is_batch(input, axis);
+    const std::optional<int64_t> chosen = batch && batch_ ? batch_ : chooser(input, axis);
+    if (!batch && is_sum(dim)) return chosen.value_or(add_up(sum_of(dim), sizes));
+    const int64_t size = chosen.value_or(batch ? 1 : sequence_length_);
+    if (!dim.symbol.empty()) sizes[dim.symbol] = size;
+    return size;
+  };
+  std::vector<Shape> shapes(ports_.size());
+  // Sums come last, once their terms have sizes.
+  for (const bool sums : {false, true}) {
+    for (size_t input = 0; input < ports_.size(); ++input) {
+      const Dims dims = ports_[input].dims.value_or(Dims{});
+      if (!sums) shapes[input] = given_shapes_[input].value_or(Shape(dims.size()));
+      for (size_t axis = 0; axis < dims.size() && !given_shapes_[input]; ++axis) {
+        if (is_sum(dims[axis]) == sums) shapes[input][axis] = size_of(input, axis, dims[axis]);
+      }
+    }
+  }
+  return shapes;
 }
 
 bool InputShapes::has_free_dims() const {

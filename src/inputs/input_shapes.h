@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -46,14 +47,30 @@ class InputShapes {
   // The same for a decoder's first step: inputs named "past..." have no tokens yet, unless the user said so.
   const std::vector<Shape>& first_step_shapes() const { return first_step_shapes_; }
 
+  // Gives a size for a dimension that neither the model nor the user fixes. Without one, the usual size
+  // holds.
+  using Chooser = std::function<std::optional<int64_t>(size_t input, size_t axis)>;
+
+  // Dimensions of one name get the size of the first. One whose name is a sum is asked about each time.
+  std::vector<Shape> choose(const Chooser& chooser) const;
+
+  bool is_batch(size_t input, size_t axis) const;
+
+  // Whether its name says so, as "past + new" and "total_length" do.
+  bool is_sum(const Dim& dim) const { return sum_of(dim).find('+') != std::string::npos; }
+
  private:
-  void accept(const std::string& setting, std::vector<std::optional<Shape>>& given);
+  using Sizes = std::map<std::string, int64_t>;  // by symbol
+
+  void accept(const std::string& setting);
   void find_batch_symbols();
-  int64_t size_of(const Dim& dim, bool is_batch) const;
+  std::string sum_of(const Dim& dim) const;
+  int64_t add_up(const std::string& sum, const Sizes& sizes) const;
 
   std::vector<Port> ports_;
   int64_t sequence_length_ = 1;
-  std::map<std::string, int64_t> sizes_;  // by symbol, as the user gave them
+  Sizes sizes_;  // as the user gave them
+  std::vector<std::optional<Shape>> given_shapes_;
   std::map<std::string, bool> is_batch_;  // by symbol
   std::optional<int64_t> batch_;          // as the user gave it
   std::vector<Shape> shapes_;

@@ -54,7 +54,8 @@ InputPairing::InputPairing(const Endpoint& reference, const Endpoint& target, co
       mismatch_ = fmt::format("The candidate has no input like the reference's {}.", source.describe());
       return;
     }
-    const Slot& slot = slots[*partner];
+    Slot slot = slots[*partner];
+    share_hidden_steps(sides, source, slot);
     std::optional<AxisMap> axes;
     if (can_stand_for(slot.port, source.port))
       axes = slot.port.kind == ValueKind::kTensor ? arrange(sides, source, slot) : AxisMap{};

@@ -218,7 +218,8 @@ void OutputPairing::link(const Outputs& references, const Outputs& candidates) {
     const std::optional<size_t> partner = partners[links.size()];
     Link& link = links.emplace_back(partner);
     if (!partner) continue;
-    const Slot& slot = candidates.list[*partner].slot;
+    Slot slot = candidates.list[*partner].slot;
+    share_hidden_steps(sides, reference.slot, slot);
     AxisMap axes;
     if (reference.slot.shape && slot.shape) axes = arrange(sides, reference.slot, slot).value_or(axes);
     // Which dimension of 1 is missing may look different at another batch, so that is not kept.
@@ -247,10 +248,12 @@ Pairing OutputPairing::pair(const Answer& reference, const Answer& candidate, do
     if (std::ranges::count(links_, std::optional(index), &Link::candidate) == 0)
       extra.push_back(found.list[index].slot.port.name);
   }
-  Pairer pairer({reference_, candidate_, rules_, "output"}, rtol, atol);
+  const Sides sides{reference_, candidate_, rules_, "output"};
+  Pairer pairer(sides, rtol, atol);
   for (size_t index = 0; index < links_.size(); ++index) {
     const Output& output = expected.list[index];
     if (const std::optional<size_t> partner = links_[index].candidate) {
+      share_hidden_steps(sides, output.slot, found.list[*partner].slot);
       pairer.pair(output, found.list[*partner], links_[index].transposition);
     } else {
       pairer.report(

@@ -44,6 +44,13 @@ bool same_file(const Path& one, const Path& other) {
   return !one.empty() && (one == other || std::filesystem::equivalent(one, other, ignored));
 }
 
+void share_hidden_steps(const Sides& sides, const Slot& reference, Slot& candidate) {
+  if (sides.reference.format == Endpoint::Format::kOnnx &&
+      sides.candidate.format == Endpoint::Format::kOnnx && reference.port.dtype == candidate.port.dtype) {
+    candidate.detail.quantization = reference.detail.quantization;
+  }
+}
+
 std::optional<std::string> line_for(const Sides& sides, const Slot& reference, const Slot& candidate,
                                     const AxisMap& axes) {
   std::string changes;

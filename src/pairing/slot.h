@@ -38,6 +38,10 @@ struct Sides {
   std::string_view noun;  // "input" or "output"
 };
 
+// The steps of an ONNX model's integers are inside its graph, where no caller reads them. If two such models
+// differ in them, that is a difference and nothing to convert.
+void share_hidden_steps(const Sides& sides, const Slot& reference, Slot& candidate);
+
 // "input x = x:0, NCHW to NHWC, ...", or nothing if the two are alike.
 std::optional<std::string> line_for(const Sides& sides, const Slot& reference, const Slot& candidate,
                                     const AxisMap& axes);

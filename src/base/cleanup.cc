@@ -21,7 +21,10 @@ std::array<Slot, 256> slots;
 void clean_up_and_die(int signal_number) {
   // Children first: one of them may be writing a file.
   for (const Slot& slot : slots) {
-    if (const pid_t child = slot.child; child > 0 && kill(child, SIGKILL) == 0) waitpid(child, nullptr, 0);
+    const pid_t child = slot.child;
+    if (child <= 0) continue;
+    kill(-child, SIGKILL);  // what it has started, if it leads a process group
+    if (kill(child, SIGKILL) == 0) waitpid(child, nullptr, 0);
   }
   for (const Slot& slot : slots) {
     if (const char* path = slot.path) unlink(path);

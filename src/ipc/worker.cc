@@ -112,7 +112,7 @@ Message Worker::receive() {
 
 void Worker::pause() {
   if (paused_ || state_ != State::kAlive) return;
-  paused_ = kill(pid_, SIGSTOP) == 0;
+  paused_ = kill(-pid_, SIGSTOP) == 0;
   // WNOWAIT leaves a death for the next call to find and report.
   siginfo_t event{};
   while (paused_ && waitid(P_PID, pid_, &event, WSTOPPED | WEXITED | WNOWAIT) != 0 && errno == EINTR) {
@@ -120,7 +120,7 @@ void Worker::pause() {
 }
 
 void Worker::resume() {
-  if (std::exchange(paused_, false) && state_ == State::kAlive) kill(pid_, SIGCONT);
+  if (std::exchange(paused_, false) && state_ == State::kAlive) kill(-pid_, SIGCONT);
 }
 
 Channel::Wait Worker::waiter() {

@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "ipc/worker.h"
+#include "runtimes/pickle.h"
 
 namespace kilter {
 namespace {
@@ -95,6 +96,7 @@ Paths system_folders() {
 }  // namespace
 
 Path find_library(const Runtime& runtime) {
+  if (runtime.name == "python") return find_python();
   const auto in_wheel = [&](const Paths& sites) {
     return first_match(sites, runtime.wheel_folder, runtime.library);
   };

@@ -17,6 +17,7 @@ enum class Request : uint8_t {
   kSetPool,        // Feed ->
   kPrepareTiming,  // batch -> the call's name
   kTime,           // TimingPlan -> Timings
+  kAsk,            // PythonPacket -> PythonPacket
 };
 
 struct LoadRequest {

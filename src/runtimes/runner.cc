@@ -30,7 +30,20 @@ RunSettings settings_for(const Target& target, RunSettings settings) {
   return settings;
 }
 
-Path library_for(const Target& target, const Runtime& runtime) {
+// Every way to unpickle a file passes here.
+Path interpreter_for(const Target& target, const RunSettings& settings) {
+  if (!settings.allow_pickle) {
+    fail(
+        "loading a pickle runs whatever code is in it, with your rights.\nIf you trust where the file came "
+        "from, add --allow-pickle");
+  }
+  Path found = find_python(target.library.empty() ? settings.python : target.library);
+  if (found.empty()) fail("there is no Python to load it with; name one with --python");
+  return found;
+}
+
+Path library_for(const Target& target, const Runtime& runtime, const RunSettings& settings) {
+  if (runtime.name == "python") return interpreter_for(target, settings);
   if (runtime.is_built_in()) return ipc::worker_path(runtime.worker);
   if (!target.library.empty()) {
     const InputFile readable(target.library);
@@ -56,7 +69,7 @@ Runner::Runner(Target target, const RunSettings& settings) : target_(std::move(t
   on_behalf_of(target_, [&] {
     const Runtime& runtime = runtime_named(target_.runtime);
     info_.settings = settings_for(target_, settings);
-    info_.library = library_for(target_, runtime);
+    info_.library = library_for(target_, runtime, settings);
     info_.has_levels = runtime.has_levels;
     worker_ = std::make_unique<ipc::Worker>(ipc::worker_path(runtime.worker), std::string(runtime.title),
                                             ipc::Seconds(settings.timeout_s), grace);
@@ -122,6 +135,11 @@ std::string Runner::prepare_timing(int64_t batch) {
 Timings Runner::time(const TimingPlan& plan) {
   send(Message::of(Request::kTime, plan));
   return receive().take<Timings>();
+}
+
+PythonPacket Runner::ask(const PythonPacket& request) {
+  send(Message::of(Request::kAsk, request));
+  return receive().take<PythonPacket>();
 }
 
 void Runner::pause() { worker_->pause(); }

@@ -7,6 +7,7 @@
 
 #include "kilter/program.h"
 #include "runtimes/feed.h"
+#include "runtimes/pickle.h"
 #include "runtimes/port_details.h"
 #include "runtimes/target.h"
 
@@ -24,6 +25,8 @@ struct RunSettings {
   std::string device = "cpu";
   double timeout_s = 300;  // for each request to the worker; 0 means no limit
   bool fallback = true;    // whether the native engine may hand nodes that it lacks to ONNX Runtime
+  bool allow_pickle = false;
+  Path python;  // empty to search for one
 };
 
 // What is running a model.
@@ -88,6 +91,9 @@ class Runner {
 
   // The clock runs in the worker, around the library call only.
   Timings time(const TimingPlan& plan);
+
+  // For the python runtime only: see python/worker/kilter_worker/requests.py.
+  PythonPacket ask(const PythonPacket& request);
 
   // Stops the worker's threads until its next request, so that they cannot disturb another's timing.
   void pause();

@@ -23,10 +23,11 @@ constexpr std::array kRuntimes{
             "pip install openvino", true},
     Runtime{"lightgbm", "LightGBM", "kilter-runtime", false, "lightgbm/lib", "lib_lightgbm.so*",
             "pip install lightgbm"},
+    Runtime{"python", "Python", "kilter-runtime", false, "", "python3", "pip install numpy joblib"},
 };
 
 // Names that are not typing mistakes, but have no adapter.
-constexpr std::array<std::string_view, 2> kUnsupported{"xgboost", "python"};
+constexpr std::array<std::string_view, 1> kUnsupported{"xgboost"};
 
 }  // namespace
 

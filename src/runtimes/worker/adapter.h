@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kilter/error.h"
 #include "kilter/value.h"
 #include "runtimes/protocol.h"
 
@@ -17,6 +18,8 @@ namespace kilter {
 struct TimedCall {
   std::string name;
   std::function<void(size_t feed)> invoke;
+  // In place of `invoke`, where the call is in another process and the clock must be too.
+  std::function<Timings(const TimingPlan&)> time_itself;
 };
 
 // A model that a library has loaded. Feeds already have its types and fit its shapes.
@@ -37,6 +40,8 @@ class LoadedModel {
 
   // The ways that might be fastest. The feeds have equal shapes, and outlive the calls.
   virtual std::vector<TimedCall> timed_calls(std::span<const Feed> feeds) = 0;
+
+  virtual PythonPacket ask(const PythonPacket& /*request*/) { throw Error("the model is not a pickle"); }
 };
 
 struct Adapter {
@@ -52,6 +57,7 @@ extern const Adapter kLiteRtAdapter;
 extern const Adapter kTractAdapter;
 extern const Adapter kOpenVinoAdapter;
 extern const Adapter kLightGbmAdapter;
+extern const Adapter kPythonAdapter;
 
 // A runtime worker's main().
 int serve_runtimes(const std::vector<Adapter>& adapters);

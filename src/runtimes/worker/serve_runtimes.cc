@@ -36,6 +36,7 @@ class Server {
       case Request::kTime:
         if (!timer_) fail("timing was not prepared");
         return Message::of(timer_->time(request.take<TimingPlan>()));
+      case Request::kAsk: return Message::of(model().ask(request.take<PythonPacket>()));
     }
     fail("the worker does not know this request; reinstall Kilter");
   }

@@ -72,6 +72,7 @@ std::string Timer::call_name() const {
 }
 
 Timings Timer::time(const TimedCall& call, const TimingPlan& plan) {
+  if (call.time_itself) return call.time_itself(plan);
   static const double clock_step = measure_clock_step();
   const auto call_for_batches = [&](int64_t batches) {
     for (int64_t left = batches * pieces_; left > 0; --left) {

@@ -36,6 +36,7 @@ struct SourceFormat {
 };
 
 extern const SourceFormat kLightGbmSource;
+extern const SourceFormat kRsmtoolSource;
 
 // Converts `options.source` as the first format that recognises it.
 Conversion convert_source(const ConvertOptions& options);

@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/encoding.h"
+#include "base/fail.h"
+#include "base/text.h"
+#include "convert/rsmtool.h"
+
+namespace kilter {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kRulesKey = "rsmtool_features";
+
+std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+// RSMTool allows comments in its configuration files.
+Json read_object(const Path& path) {
+  const std::string text = read_text_file(path);
+  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
+  if (!json.is_object())
+    fail("{}: expected a whole JSON object, but found {}", path.string(), quote(trim(text)));
+  return json;
+}
+
+std::string shown(const Json& value) {
+  if (value.is_structured()) return fmt::format("an {}", value.type_name());
+  return quote(value.is_string() ? value.get<std::string>() : dump(value));
+}
+
+// RSMTool also takes the words as text, in any letter case.
+bool switch_of(const Json& config, const char* key, bool usual, const Path& path) {
+  const auto found = config.find(key);
+  if (found == config.end() || found->is_null()) return usual;
+  if (found->is_boolean()) return found->get<bool>();
+  const std::string word = found->is_string() ? ascii_lower(found->get<std::string>()) : "";
+  if (word != "true" && word != "false")
+    fail("{}: {} must be true or false, not {}", path.string(), key, shown(*found));
+  return word == "true";
+}
+
+std::optional<FeatureRule> rule_of(const Json& entry) {
+  const auto is = [&](const char* key, auto test) { return entry.contains(key) && (entry[key].*test)(); };
+  if (!is("transform", &Json::is_string) || !is("train_mean", &Json::is_number) ||
+      !is("train_sd", &Json::is_number) || !is("clipped", &Json::is_boolean))
+    return std::nullopt;
+  const auto* transform =
+      std::ranges::find(kTransforms, entry["transform"].get<std::string>(), &Transform::name);
+  if (transform == kTransforms.end()) return std::nullopt;
+  return FeatureRule{*transform, entry["train_mean"], entry["train_sd"], entry["clipped"]};
+}
+
+}  // namespace
+
+Metadata rsmtool_metadata(const RsmtoolModel& model, DType input_type) {
+  Metadata metadata = write_metadata({model.feature_names()}, {}, {input_type});
+  Json rules = Json::array();
+  for (const RsmtoolModel::Feature& feature : model.features) {
+    rules.push_back({{"transform", feature.rule.transform.name},
+                     {"train_mean", feature.rule.mean},
+                     {"train_sd", feature.rule.sd},
+                     {"clipped", feature.rule.clips}});
+  }
+  metadata[kRulesKey] = dump(rules);
+  return metadata;
+}
+
+FeatureRules rules_from_metadata(const Metadata& metadata) {
+  const auto found = metadata.find(kRulesKey);
+  if (found == metadata.end()) return {};
+  const Json entries = Json::parse(found->second, nullptr, /*allow_exceptions=*/false);
+  FeatureRules rules;
+  for (size_t i = 0; entries.is_array() && i < entries.size(); ++i) {
+    if (const auto rule = rule_of(entries[i])) rules.push_back(*rule);
+  }
+  const auto features = features_from_metadata(metadata);
+  if (!features || rules.size() != features->names.size() || rules.size() != entries.size()) {
+    fail("the metadata entry '{}' is damaged: expected a rule for each feature; convert the model again",
+         kRulesKey);
+  }
+  return rules;
+}
+
+std::string statistics_json(const RsmtoolModel& model) {
+  const RsmtoolModel::Calibration& calibration = model.calibration;
+  const double factor = calibration.human_sd / calibration.prediction_sd;
+  Json json = {{"label_std", factor},
+               {"label_mean", calibration.human_mean - calibration.prediction_mean * factor},
+               {"label_min", model.trim.low()},
+               {"label_max", model.trim.high()}};
+  for (const RsmtoolModel::Feature& feature : model.features) {
+    json["feature_names"].push_back(feature.name);
+    json["feature_outlier_min"].push_back(feature.rule.low());
+    json["feature_outlier_max"].push_back(feature.rule.high());
+    json["feature_transforms"].push_back(feature.rule.transform.name);
+    json["feature_means"].push_back(model.standardises ? feature.transformed_mean : 0.0);
+    json["feature_stds"].push_back(model.standardises ? feature.transformed_sd : 1.0);
+    json["feature_signs"].push_back(feature.sign);
+  }
+  return dump(json, 2) + "\n";
+}
+
+RsmtoolConfig read_rsmtool_config(const Path& path) {
+  const Json config = read_object(path);
+  const auto learner = config.find("model");
+  return {.learner = learner != config.end() && learner->is_string() ? learner->get<std::string>() : "",
+          .clips = switch_of(config, "truncate_outliers", true, path),
+          .standardises = switch_of(config, "standardize_features", true, path),
+          .expects_scores = switch_of(config, "predict_expected_scores", false, path),
+          .had_own_thresholds = switch_of(config, "use_truncation_thresholds", false, path)};
+}
+
+RsmtoolModel::Calibration read_calibration(const Path& path) {
+  const Json json = read_object(path);
+  const auto number = [&](const char* key) {
+    const auto found = json.find(key);
+    if (found == json.end()) fail("{}: it has no {}", path.string(), key);
+    if (!found->is_number()) fail("{}: {} must be a number, not {}", path.string(), key, shown(*found));
+    return found->get<double>();
+  };
+  return {number("human_labels_mean"), number("human_labels_sd"), number("train_predictions_mean"),
+          number("train_predictions_sd")};
+}
+
+}  // namespace kilter

@@ -1,0 +1,1 @@
+kilter_layer(proof USES kilter_base kilter_convert)

@@ -54,21 +54,39 @@ def selected(selector: Any, names: list[str]) -> list[str]:
     return [str(name) for name in np.array(names, dtype=object)[keys]]
 
 
+def first_readers(thing: Any, names: list[str]) -> Iterator[tuple[Any, list[str]]]:
+    """Each step that sees input columns as they came, or only imputed, with the names of those columns."""
+    for step in steps_of(thing):
+        yield step, names
+        if is_a(step, "sklearn", "ColumnTransformer"):
+            for _, transformer, selector in step.transformers_:
+                if columns := selected(selector, names):
+                    yield from first_readers(transformer, columns)
+        elif is_a(step, "sklearn", "BaseHistGradientBoosting"):
+            yield from first_readers(getattr(step, "_preprocessor", None), names)
+        if not is_a(step, "sklearn", "SimpleImputer"):
+            return
+
+
 def encoded_columns(thing: Any, names: list[str]) -> dict[str, list[Any]]:
     """The categories of each input column that an encoder reads."""
     found: dict[str, list[Any]] = {}
-    for step in steps_of(thing):
-        if is_a(step, "sklearn", "_BaseEncoder") and len(step.categories_) == len(names):
-            return {name: values.tolist() for name, values in zip(names, step.categories_)}
-        if is_a(step, "sklearn", "ColumnTransformer"):
-            for _, transformer, selector in step.transformers_:
-                columns = selected(selector, names)
-                for name, values in (encoded_columns(transformer, columns) if columns else {}).items():
-                    known = found.setdefault(name, [])
-                    known += [value for value in values if value not in known]
-        elif is_a(step, "sklearn", "BaseHistGradientBoosting"):
-            return encoded_columns(getattr(step, "_preprocessor", None), names)
-        elif is_a(step, "sklearn", "SimpleImputer"):
-            continue
-        break
+    for step, columns in first_readers(thing, names):
+        if is_a(step, "sklearn", "_BaseEncoder") and len(step.categories_) == len(columns):
+            for name, values in zip(columns, step.categories_):
+                found[name] = list(dict.fromkeys(found.get(name, []) + values.tolist()))
     return found
+
+
+def used_columns(thing: Any, names: list[str]) -> list[str]:
+    """Without those that a first ColumnTransformer drops, such as identifiers."""
+    first = steps_of(thing)[0]
+    if not is_a(first, "sklearn", "ColumnTransformer"):
+        return names
+    used = {
+        name
+        for _, transformer, selector in first.transformers_
+        if transformer != "drop"
+        for name in selected(selector, names)
+    }
+    return [name for name in names if name in used]

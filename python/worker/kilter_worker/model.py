@@ -41,6 +41,13 @@ class Export:
     files: list[bytes] = field(default_factory=list)
 
 
+@dataclass
+class Sample:
+    rows: Array  # float64, like those that it was fitted on
+    takes_nan: bool = True
+    takes_infinity: bool = True
+
+
 class Model(ABC):
     description: Description
 
@@ -55,6 +62,10 @@ class Model(ABC):
     @abstractmethod
     def timed_call(self) -> tuple[str, Callable[[Any], object]]:
         """The name of the call that a user would make, and that call, which takes prepared rows."""
+
+    def sample(self, count: int, seed: int) -> Sample | None:
+        """Rows to check and time it on, if it knows better ones than Kilter would make."""
+        return None
 
     def export(self, options: dict[str, Any], files: list[bytes]) -> Export:
         """What Kilter's converter for the description's format needs."""

@@ -65,6 +65,13 @@ class Session:
             arrays = [np.zeros([0, *(size or 1 for size in output.row_shape)]) for output in outputs]
         return {"shapes": [array.shape for array in arrays]}, list(map(packed, outputs, arrays))
 
+    def sample(self, request: Fields, files: list[bytes]) -> Reply:
+        sample = self.model.sample(request["count"], request["seed"])
+        if not sample:
+            return {}, []
+        fields = {"takes_nan": sample.takes_nan, "takes_infinity": sample.takes_infinity}
+        return fields, [sample.rows.tobytes()]
+
     def prepare_timing(self, request: Fields, files: list[bytes]) -> Reply:
         self.timer = Timer(self.model, self.rows(request, files))
         return {"call": self.timer.name}, []

@@ -64,7 +64,7 @@ class LightGbm(Model):
         return Export(files=[self.booster.model_to_string().encode()])
 
 
-def recognise(thing: Any, threads: int) -> Model | None:
+def recognise(thing: Any, threads: int) -> LightGbm | None:
     # A user's subclass may predict anything, so it is no bare forest.
     is_forest = is_a(thing, "lightgbm", "Booster") or is_a(thing, "lightgbm", "LGBMModel")
     return LightGbm(thing, threads) if is_forest and package_of(thing) == "lightgbm" else None

@@ -52,14 +52,14 @@ class XgBoost(Model):
             classes = list(range(max(int(sizes["num_class"]), 2)))
         missing = getattr(thing, "missing", None)
         # The booster's file does not hold the wrapper's value for missing.
-        self.missing = None if missing is None or math.isnan(missing) else missing
+        self.missing = None if missing is None or math.isnan(missing) else repr(float(missing))
         self.description = Description(
             f"XGBoost {type(thing).__name__}",
             list(self.booster.feature_names or placeholders(int(sizes["num_feature"]))),
             classifier_outputs(classes, "float32") if classes else [Output("variable", "float32", [None])],
             "float32",
             classes=classes,
-            format="xgboost" if self.missing is None else "",
+            format="xgboost",
         )
         best = self.booster.attr("best_iteration")
         self.rounds = 0 if best is None or self.is_linear else int(best) + 1
@@ -101,20 +101,15 @@ class XgBoost(Model):
         return label_and_probabilities(scores)
 
     def export(self, options: dict[str, Any], files: list[bytes]) -> Export:
-        if self.missing is not None:
-            raise Refusal(
-                f"its {type(self.thing).__name__} reads {self.missing} as missing, which ONNX cannot; "
-                "set missing=numpy.nan, and feed NaN for that value"
-            )
         # Before 1.6, only a file's name can ask for JSON.
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "model.json")
             self.booster.save_model(path)
             with open(path, "rb") as file:
-                return Export(files=[file.read()])
+                return Export({"missing": self.missing}, [file.read()])
 
 
-def recognise(thing: Any, threads: int) -> Model | None:
+def recognise(thing: Any, threads: int) -> XgBoost | None:
     # A user's subclass may predict anything, so it is no bare forest.
     is_forest = is_a(thing, "xgboost", "Booster") or is_a(thing, "xgboost", "XGBModel")
     return XgBoost(thing, threads) if is_forest and package_of(thing) == "xgboost" else None

@@ -1,0 +1,1 @@
+"""Conversion through skl2onnx. Only `convert` imports this package."""

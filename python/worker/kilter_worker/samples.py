@@ -17,7 +17,7 @@ def places_of(step: Any, width: int) -> tuple[Any, Any] | None:
     """A centre and a spread for each column that the step reads."""
 
     def known(name: str, rank: int = 1) -> Any:
-        value = getattr(step, name, None)
+        value: Any = getattr(step, name, None)
         fits = isinstance(value, np.ndarray) and value.ndim == rank and value.shape[-1] == width
         return value if fits and value.dtype.kind in "fiu" else None
 

@@ -32,6 +32,9 @@ def options_for(estimator: Any, description: Description) -> dict[int, dict[str,
             options[id(part)] = {"div": "div"}
     if len(description.outputs) > 1:
         options[id(estimator)] = {"zipmap": False}
+    elif description.classes:
+        # Without an entry of its own, a pipeline's last step gets an option that LinearSVC refuses.
+        options[id(steps_of(estimator)[-1])] = {}
     return options
 
 
@@ -77,6 +80,23 @@ def set_ports(graph: onnx.GraphProto, description: Description, input_type: str)
     graph.output.extend(outputs)
 
 
+def names_read_by(node: onnx.NodeProto) -> set[str]:
+    inner = [names_read_by(one) for attribute in node.attribute for one in attribute.g.node]
+    return set(node.input).union(*inner)
+
+
+def drop_unused(graph: onnx.GraphProto) -> None:
+    needed = {output.name for output in graph.output}
+    for index, node in reversed(list(enumerate(graph.node))):
+        if needed.intersection(node.output):
+            needed |= names_read_by(node)
+        else:
+            del graph.node[index]
+    for index, tensor in reversed(list(enumerate(graph.initializer))):
+        if tensor.name not in needed:
+            del graph.initializer[index]
+
+
 def require_runnable(model: onnx.ModelProto) -> None:
     """skl2onnx writes float64 graphs whose types clash, or that ONNX Runtime has no kernels for."""
     onnx.checker.check_model(model)
@@ -115,6 +135,7 @@ def convert(estimator: Any, description: Description, forests: Forests, request:
             if is_a(steps_of(estimator)[-1], "sklearn", "ForestClassifier") and description.classes:
                 break_ties_as_sklearn(model.graph, description)
             set_ports(model.graph, description, input_type)
+            drop_unused(model.graph)
             helper.set_model_props(model, request["metadata"][input_type])
             require_runnable(model)
         except Refusal:

@@ -45,9 +45,10 @@ class TreeCorrections:
     def __init__(self) -> None:
         for name in ("add_tree_to_attribute_pairs", "add_tree_to_attribute_pairs_hist_gradient_boosting"):
             original = getattr(tree_ensemble, name)
+            corrected = with_exact_splits(original)
             for title, module in list(sys.modules.items()):
                 if title.startswith("skl2onnx.") and getattr(module, name, None) is original:
-                    setattr(module, name, with_exact_splits(original))
+                    setattr(module, name, corrected)
         self.add_node = ModelComponentContainer.add_node
 
         def add_node(

@@ -65,6 +65,9 @@ class InputAnalysis {
 
   const Signature& signature() const;
 
+  // What a sequence input declares of its items.
+  std::optional<Dims> item_dims(const std::string& input) const;
+
   // Whether it has operators for images.
   bool convolves() const;
 

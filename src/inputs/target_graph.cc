@@ -86,6 +86,8 @@ TargetGraph::TargetGraph(const Endpoint& endpoint, const InputPairing& pairing, 
       for (const Port& port : onnx_.emplace(endpoint.file).signature().inputs) {
         const auto found =
             std::ranges::find_if(links_, [&](const Link& link) { return link.port.name == port.name; });
+        if (found != links_.end() && port.kind == ValueKind::kSequence)
+          found->port.dims = onnx_->item_dims(port.name);
         sources_.push_back(found == links_.end() ? std::nullopt : std::optional(found->source));
       }
     } else if (endpoint.format == Endpoint::Format::kTflite) {

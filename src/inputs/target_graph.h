@@ -20,7 +20,7 @@ class TargetGraph {
   const std::string& why_unread() const { return why_unread_; }
   bool convolves() const { return onnx_ ? onnx_->convolves() : convolves_; }
 
-  // Its input that takes this one of the reference's.
+  // Its input that takes this one of the reference's. A sequence has the dims of its items.
   const InputPairing::Link& link(size_t input) const { return links_[input]; }
 
   // With no shapes, what holds for any.

@@ -136,6 +136,11 @@ InputAnalysis::InputAnalysis(const std::filesystem::path& path) {
 
 const Signature& InputAnalysis::signature() const { return impl_->model.signature; }
 
+std::optional<Dims> InputAnalysis::item_dims(const std::string& input) const {
+  const auto found = impl_->model.item_dims.find(input);
+  return found == impl_->model.item_dims.end() ? std::nullopt : std::optional(found->second);
+}
+
 bool InputAnalysis::convolves() const { return has_image_operator(impl_->model.graph); }
 
 std::vector<InputUse> InputAnalysis::uses(std::span<const Tensor> inputs) const {

@@ -109,6 +109,12 @@ Model read_model(onnx::ModelProto& proto, const ImportOptions& options) {
   model.graph.types.reserve(graph.input_size() + graph.initializer_size() + graph.node_size());
   Symbols symbols;
   model.signature.inputs = sort_inputs(graph, options.fed_initializers, model.signature);
+  for (const auto& input : graph.input()) {
+    const onnx::TypeProto& type =
+        input.type().has_optional_type() ? input.type().optional_type().elem_type() : input.type();
+    if (const onnx::TypeProto& item = type.sequence_type().elem_type(); item.tensor_type().has_shape())
+      model.item_dims[input.name()] = read_type(item).dims.value();
+  }
   for (const Port& port : model.signature.inputs) {
     model.graph.inputs.push_back(
         scope.define(port.name, with_context([&] { return "the input " + quote(port.name); },

@@ -21,6 +21,7 @@ struct Model {
   Graph graph;
   Signature signature;
   ModelInfo info;
+  std::map<std::string, Dims> item_dims;  // by input, where a sequence declares them. No run is held to them
   std::map<std::string, size_t> operator_counts;  // by Node::type, as the file has them, bodies included
   int64_t parameter_count = 0;                    // the elements of initializers and Constant nodes
   size_t parameter_bytes = 0;

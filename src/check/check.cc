@@ -1,15 +1,18 @@
 #include "check/check.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "base/elements.h"
 #include "base/text.h"
-#include "check/made_up_rows.h"
+#include "check/diagnose.h"
 #include "check/match.h"
-#include "data/row_writer.h"
+#include "check/output_saver.h"
+#include "check/refusals.h"
+#include "check/self_check.h"
+#include "explain/explain.h"
 #include "probes/coverage.h"
 #include "probes/plausible_rows.h"
 #include "probes/split_rows.h"
@@ -19,6 +22,7 @@ namespace kilter {
 namespace {
 
 using Rows = Feed;
+using Answers = std::map<const Subject*, Answer>;
 
 // Some rows from one origin, and the matches to run on them.
 struct Pass {
@@ -27,6 +31,9 @@ struct Pass {
   std::function<std::optional<Rows>()> next;
   std::function<double()> progress;
   const Widening* widening = nullptr;
+  // If the rows come in several shapes. A subject may then fail on some and go on, and only one call is
+  // saved.
+  Refusals* refusals = nullptr;
 };
 
 bool is_table(const Rows& rows) {
@@ -37,24 +44,37 @@ const Forest* forest_of(const Match& match) {
   return (match.reference().forest ? match.reference() : match.candidate()).forest.get();
 }
 
-// A row of an image or a sequence costs far more than one of a table.
-std::vector<Shape> shapes_of_random_rows(const InputShapes& inputs) {
-  if (inputs.given()) return inputs.shapes();
-  const bool is_tabular = std::ranges::all_of(inputs.ports(), [](const Port& port) {
-    return port.dims && (port.dims->size() == 1 || (port.dims->size() == 2 && port.dims->back().known()));
-  });
-  return inputs.shapes_for(std::min<int64_t>(chunk_rows(inputs.shapes()), is_tabular ? 128 : 2));
+bool is_reference(const Subject& subject, const Pass& pass) {
+  return std::ranges::any_of(pass.matches,
+                             [&](const Match* match) { return &match->reference() == &subject; });
 }
+
+constexpr const char* kAxisAdvice =
+    "Export it again with that axis dynamic throughout. If it is meant for one size, give that with --shape.";
 
 class Checker {
  public:
   Checker(std::vector<Subject>& subjects, const CheckSettings& settings, const CheckRun& run, Result& result)
-      : subjects_(subjects), settings_(settings), run_(run), result_(result), saved_(subjects.size()) {
-    for (size_t first = 0; first < (settings.all_pairs ? subjects.size() : 1); ++first) {
-      for (size_t second = first + 1; second < subjects.size(); ++second) {
-        matches_.emplace_back(subjects[first], subjects[second], settings);
+      : subjects_(subjects),
+        settings_(settings),
+        run_(run),
+        result_(result),
+        rules_{Tolerances(settings.tolerance), run.pairing, settings.cutoff},
+        saver_(subjects, run.output_files) {
+    std::vector<std::string> outputs;
+    for (const Subject& subject : subjects) {
+      for (const Port& output : subject.signature().outputs) {
+        if (std::ranges::count(outputs, output.name) == 0) outputs.push_back(output.name);
       }
     }
+    if (std::ranges::all_of(subjects, &Subject::alive)) rules_.tolerances.require_known(outputs);
+    for (size_t first = 0; first < (settings.all_pairs && !run.against_itself ? subjects.size() : 1);
+         ++first) {
+      for (size_t second = first + 1; second < subjects.size(); ++second) {
+        matches_.emplace_back(subjects[first], subjects[second], rules_, subjects[second].variant);
+      }
+    }
+    if (run.against_itself) self_.emplace(subjects[0], rules_, run.shapes.has_batch_axis());
   }
 
   void check() {
@@ -62,13 +82,13 @@ class Checker {
     check_built_rows(DType::kFloat64);
     check_built_rows(DType::kFloat32);
     if (run_.data == nullptr) check_random_rows();
-    for (const Match& match : matches_) {
-      const Comparison& comparison = result_.comparisons.emplace_back(match.conclude(run_.features.names));
-      const auto flipped = [](const Evidence& evidence) { return evidence.label_flips > 0; };
-      if (comparison.verdict == Verdict::kPass && std::ranges::any_of(comparison.evidence, flipped)) {
-        result_.note("Some labels flip although their scores agree; that does not fail the check.");
-      }
-    }
+    if (run_.data == nullptr) check_generated_inputs();
+    for (Match& match : matches_) conclude(match);
+    if (self_ && subjects_[0].alive()) self_->conclude(result_);
+    if (other_shapes_) result_.comparisons.push_back(*other_shapes_);
+    if (!settings_.repro.empty() && !wrote_repro_ && first_running(subjects_) != nullptr)
+      result_.note(
+          "--repro wrote nothing: it needs two ONNX networks that differ at a node that can be found.");
   }
 
  private:
@@ -79,6 +99,34 @@ class Checker {
       if (match.is_open() && wanted(match)) open.push_back(&match);
     }
     return open;
+  }
+
+  void conclude(Match& match) {
+    Comparison comparison = match.conclude(run_.features.names);
+    const bool failed = comparison.verdict == Verdict::kFail;
+    if (failed && settings_.explain) {
+      if (run_.progress) run_.progress("Looking for the cause", 0);
+      const size_t written = result_.written.size();
+      diagnose(match, wrote_repro_ ? Path() : settings_.repro, comparison, result_);
+      wrote_repro_ |= result_.written.size() > written;
+    }
+    for (const InputWarning& warning : warnings_) {
+      if (failed && warning.kind == InputWarning::Kind::kSwappedInputs &&
+          &subjects_[warning.target] == &match.candidate()) {
+        comparison.explanation = warning.text + "\n" + comparison.explanation;
+      } else if (warning.kind == InputWarning::Kind::kRigidAxis) {
+        result_.note(warning.text);
+      }
+    }
+    const auto flipped = [](const Evidence& evidence) { return evidence.label_flips > 0; };
+    if (comparison.verdict == Verdict::kPass && std::ranges::any_of(comparison.evidence, flipped)) {
+      result_.note("Some labels flip although their scores agree; that does not fail the check.");
+    }
+    if (comparison.is_network && !comparison.extra_outputs.empty()) {
+      result_.note(fmt::format("The reference has nothing to compare with {} of {}.",
+                               quote_some(comparison.extra_outputs), comparison.candidate));
+    }
+    result_.comparisons.push_back(std::move(comparison));
   }
 
   void check_user_rows() {
@@ -92,6 +140,10 @@ class Checker {
     };
     run_pass({RowOrigin::kUser, open_matches([](const Match&) { return true; }), next,
               [&] { return run_.data->progress(); }});
+    Subject& first = subjects_[0];
+    if (first.saved && run_.rows_per_call != RowSource::kWhole &&
+        !open_matches([](const Match&) { return true; }).empty() && first.saved->next(1))
+      first.drop(first.target.id + " has more rows than the data, so it holds the outputs for other data");
   }
 
   // Float32 rows would hide faults between two float64 models, so each kind of pair gets its own.
@@ -136,21 +188,83 @@ class Checker {
   }
 
   void check_random_rows() {
-    const auto matches = open_matches([](const Match& match) { return forest_of(match) == nullptr; });
+    const auto matches =
+        open_matches([](const Match& match) { return forest_of(match) == nullptr && !match.is_network(); });
     if (matches.empty()) return;
     constexpr int kChunks = 8;
-    const std::vector<Shape> shapes = shapes_of_random_rows(run_.shapes);
+    const InputGenerator& generator = run_.generator();
+    const std::vector<Shape> shapes =
+        run_.shapes.given()
+            ? run_.shapes.shapes()
+            : generator.usual_shapes(std::min<int64_t>(chunk_rows(run_.shapes.shapes()), 128));
     Random random(run_.seed);
     int made = 0;
     const auto next = [&]() -> std::optional<Rows> {
       if (made++ == kChunks) return std::nullopt;
-      return random_inputs(run_.shapes.ports(), shapes, random);
+      return generator.draw(shapes, random);
     };
     run_pass({RowOrigin::kRandom, matches, next, [&] { return static_cast<double>(made) / kChunks; }});
     result_.note(
         fmt::format("With no data, and no trees that read the input directly, the rows are random (seed "
                     "{}). Real ones, given with --input, are better evidence.",
                     run_.seed));
+  }
+
+  void check_generated_inputs() {
+    const auto matches = open_matches([](const Match& match) { return match.is_network(); });
+    if (matches.empty()) return;
+    const InputGenerator& generator = run_.generator();
+    warnings_ = generator.warnings();
+    // It counts only the subjects that were loaded.
+    for (InputWarning& warning : warnings_) {
+      for (size_t i = 0; i <= warning.target; ++i) warning.target += !subjects_.at(i).alive();
+    }
+    result_.assumptions = generator.shape_assumptions();
+    std::ranges::copy(generator.assumptions(), std::back_inserter(result_.assumptions));
+    // The generator keeps to what the reference's graph can take. What it declares is tried too.
+    const bool tries_declared = std::ranges::any_of(warnings_, [](const InputWarning& warning) {
+      return warning.kind == InputWarning::Kind::kRigidAxis && warning.target == 0;
+    });
+    const size_t count = generator.sample_count() + tries_declared;
+    size_t made = 0;
+    const auto next = [&]() -> std::optional<Rows> {
+      if (made == count) return std::nullopt;
+      if (made < generator.sample_count()) return generator.sample(made++);
+      ++made;
+      Random random(run_.seed);
+      return generator.draw(run_.shapes.shapes(), random);
+    };
+    Refusals refusals(run_.shapes.ports());
+    run_pass({RowOrigin::kRandom, matches, next,
+              [&] { return static_cast<double>(made) / static_cast<double>(count); }, nullptr, &refusals});
+    judge_refusals(refusals, matches);
+  }
+
+  // Two targets that fail on the same shape do not differ. A target that is checked alone has no such excuse.
+  void judge_refusals(const Refusals& refusals, const std::vector<Match*>& matches) {
+    for (Subject& subject : subjects_) {
+      if (const auto error = refusals.fatal(subject); error && subject.alive()) subject.drop(*error);
+    }
+    const Subject& first = subjects_[0];
+    for (Match* match : matches) {
+      auto finding = refusals.finding(match->candidate(), &match->reference());
+      if (!finding) finding = refusals.finding(match->reference(), &match->candidate());
+      if (finding) match->report(*finding, kAxisAdvice);
+      if (const auto shared = refusals.finding(match->reference()); shared && !finding && !self_) {
+        result_.note(shared->substr(0, shared->find('\n')) +
+                     " So does the other target, and that input was left out.");
+      }
+    }
+    const size_t tried = refusals.shapes_tried(first);
+    const auto finding = refusals.finding(first);
+    if (!self_ || !first.alive() || (tried < 2 && !finding)) return;
+    other_shapes_ = {.reference = first.target.id,
+                     .candidate = first.target.id,
+                     .verdict = finding ? Verdict::kFail : Verdict::kPass,
+                     .explanation = finding.value_or(""),
+                     .advice = finding ? kAxisAdvice : "",
+                     .is_network = true,
+                     .aspect = fmt::format("running {}", count_of(static_cast<int64_t>(tried), "shape"))};
   }
 
   std::vector<Subject*> subjects_in(const std::vector<Match*>& matches) {
@@ -172,16 +286,17 @@ class Checker {
       if (const Forest* forest = forest_of(*match)) coverages.try_emplace(forest, *forest);
     }
     std::optional<Rows> rows = pass.next();
-    for (bool first_chunk = true; rows; first_chunk = false) {
+    int answered = 0;
+    for (int call = 0; rows; ++call) {
       const auto working = subjects_in(pass.matches);
       if (working.empty()) break;
       const Rows reference_rows =
           pass.widening != nullptr ? feed_of(pass.widening->apply(rows->at(0).tensor)) : *rows;
-      const auto rows_of = [&](const Subject* subject) {
-        return subject->own_inputs(subject == subjects_.data() ? reference_rows : *rows);
+      const auto rows_of = [&](const Subject* subject) -> const Rows& {
+        return subject == subjects_.data() ? reference_rows : *rows;
       };
       for (Subject* subject : working)
-        subject->attempt([&](Runner& runner) { runner.start(rows_of(subject)); });
+        subject->attempt([&](Runner& runner) { runner.start(subject->own_inputs(rows_of(subject))); });
 
       // This process has its own work to do while the targets do theirs.
       for (auto& [forest, coverage] : coverages) {
@@ -189,16 +304,21 @@ class Checker {
       }
       std::optional<Rows> following = pass.next();
 
-      std::map<const Subject*, Answer> answers;
+      Answers answers;
       for (Subject* subject : working) {
-        subject->attempt([&](Runner& runner) { answers[subject] = subject->answer(runner.finish()); });
-        if (first_chunk) test_steadiness(*subject, rows_of(subject), answers[subject], pass);
-        save(*subject, answers[subject], rows_of(subject), pass.origin);
+        if (auto answer = finish(*subject, *rows, pass, call)) answers[subject] = std::move(*answer);
       }
-      for (Match* match : pass.matches) {
-        if (match->is_open())
-          match->add(answers[&match->reference()], answers[&match->candidate()], reference_rows);
+      const bool is_worst = compare(pass, reference_rows, answers);
+      const bool is_first = !answers.empty() && answered++ == 0;
+      if (pass.refusals != nullptr && is_worst) saver_.discard();
+      for (Subject* subject : working) {
+        if (!answers.contains(subject)) continue;
+        if (is_first || is_worst) test_steadiness(*subject, rows_of(subject), answers[subject], pass);
+        if (pass.refusals == nullptr || is_first || is_worst)
+          saver_.append(*subject, rows_of(subject), answers[subject], pass.origin);
       }
+      if (self_ && answers.contains(subjects_.data()))
+        self_->add(*rows, answers[subjects_.data()], pass.origin);
       if (run_.progress) {
         run_.progress(pass.origin == RowOrigin::kUser ? "Checking your rows" : "Checking generated rows",
                       pass.progress());
@@ -210,72 +330,84 @@ class Checker {
       if (found == coverages.end() || found->second.total() == 0) continue;
       match->end(static_cast<double>(found->second.reached()) / static_cast<double>(found->second.total()));
     }
-    commit_saved_outputs();
+    saver_.commit(result_);
+  }
+
+  std::optional<Answer> finish(Subject& subject, const Rows& rows, const Pass& pass, int call) const {
+    try {
+      if (subject.saved) {
+        auto values = subject.saved->next(run_.rows_per_call == RowSource::kWhole ? RowSource::kWhole
+                                                                                  : row_count(rows));
+        if (!values)
+          fail("{} has fewer rows than the data, so it holds the outputs for other data", subject.target.id);
+        return subject.answer(std::move(*values));
+      }
+      if (!subject.runner) return std::nullopt;
+      Answer answer = subject.answer(subject.runner->finish());
+      if (pass.refusals != nullptr) pass.refusals->ran(subject, shapes_of(rows));
+      return answer;
+    } catch (const Error& error) {
+      const bool timed_out = std::string_view(error.what()).find("--timeout") != std::string_view::npos;
+      if (pass.refusals != nullptr && subject.runner && subject.runner->is_alive() && !timed_out) {
+        pass.refusals->refused(subject, call, shapes_of(rows), error.what());
+      } else {
+        subject.drop(error.what());
+      }
+      return std::nullopt;
+    }
+  }
+
+  // Tells whether a match has a new worst difference.
+  static bool compare(const Pass& pass, const Rows& rows, const Answers& answers) {
+    bool is_worst = false;
+    for (Match* match : pass.matches) {
+      const auto expected = answers.find(&match->reference());
+      const auto found = answers.find(&match->candidate());
+      if (match->is_open() && expected != answers.end() && found != answers.end())
+        is_worst |= match->add({rows, expected->second, found->second});
+    }
+    return is_worst;
   }
 
   // A reference that differs from itself can neither pass nor fail a candidate.
   void test_steadiness(Subject& subject, const Rows& rows, const Answer& answer, const Pass& pass) {
-    const auto is_judged_by_it = [&](const Match* match) { return &match->reference() == &subject; };
-    if (std::ranges::none_of(pass.matches, is_judged_by_it)) return;
-    subject.attempt([&](Runner& runner) {
-      const Pairing again = pair_outputs(answer, subject.answer(runner.run(rows)), settings_.tolerance);
-      Tally tally(pass.origin, settings_.tolerance, std::nullopt);
-      tally.add(again.pairs, row_count(rows));
-      if (!tally.worst() && again.mismatch.empty()) return;
+    if (!is_reference(subject, pass)) return;
+    subject.attempt([&](Runner& /*runner*/) {
+      Match again(subject, subject, rules_);
+      again.begin(pass.origin);
+      if (!again.add({rows, answer, subject.run(rows)})) return;
       for (Match* match : pass.matches) {
-        if (is_judged_by_it(match)) match->mark_reference_unsteady();
+        if (&match->reference() == &subject) match->mark_reference_unsteady();
       }
+      if (self_) self_->mark_unsteady();
     });
   }
-
-  // A subject's file holds its first pass. Generated rows are saved too, as nobody else has them.
-  void save(const Subject& subject, const Answer& answer, const Rows& rows, RowOrigin origin) {
-    const auto index = static_cast<size_t>(&subject - subjects_.data());
-    if (run_.output_files.empty() || !subject.alive() || saved_[index].done) return;
-    std::vector<NamedTensor> arrays;
-    std::set<std::string> names;  // an output may be an input, or be listed twice
-    const auto add = [&](const std::vector<Port>& ports, const std::vector<Value>& values) {
-      for (size_t i = 0; i < values.size(); ++i) {
-        for (NamedTensor& array : arrays_of(ports[i], values[i])) {
-          if (names.insert(array.name).second) arrays.push_back(std::move(array));
-        }
-      }
-    };
-    if (origin != RowOrigin::kUser) add(subject.signature().inputs, rows);
-    add(subject.signature().outputs, answer.values);
-    if (!saved_[index].writer) saved_[index].writer = RowWriter::create(run_.output_files[index]);
-    saved_[index].writer->write(arrays);
-  }
-
-  void commit_saved_outputs() {
-    for (size_t i = 0; i < saved_.size(); ++i) {
-      const auto writer = std::move(saved_[i].writer);
-      if (!writer || !subjects_[i].alive()) continue;
-      writer->commit();
-      saved_[i].done = true;
-      result_.written.push_back(run_.output_files[i].string());
-    }
-  }
-
-  struct SavedOutputs {
-    std::unique_ptr<RowWriter> writer;
-    bool done = false;
-  };
 
   std::vector<Subject>& subjects_;
   const CheckSettings& settings_;
   const CheckRun& run_;
   Result& result_;
-  std::vector<SavedOutputs> saved_;
+  MatchRules rules_;
+  OutputSaver saver_;
   std::vector<Match> matches_;
+  std::optional<SelfCheck> self_;
+  std::optional<Comparison> other_shapes_;
+  std::vector<InputWarning> warnings_;
+  bool wrote_repro_ = false;
   Tensor real_rows_;  // the first of the user's
 };
 
 }  // namespace
 
+void require_valid(const CheckSettings& settings) {
+  const Tolerances parsed(settings.tolerance);
+  if (settings.cutoff && !std::isfinite(*settings.cutoff))
+    fail("--cutoff must be a finite number, not {}", *settings.cutoff);
+  if (!settings.repro.empty()) explain::require_free_folder(settings.repro);
+}
+
 void check_subjects(std::vector<Subject>& subjects, const CheckSettings& settings, const CheckRun& run,
                     Result& result) {
-  result.tolerance = settings.tolerance;
   result.cutoff = settings.cutoff;
   Checker(subjects, settings, run, result).check();
 }

@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "base/text.h"
+#include "check/findings.h"
 #include "probes/explain.h"
 
 namespace kilter {
@@ -14,18 +15,6 @@ using Cause = Explanation::Cause;
 ForestView view_of(const Subject& subject) {
   const bool narrow = subject.takes_float32() || subject.narrows_input;
   return {subject.forest.get(), narrow ? DType::kFloat32 : DType::kFloat64};
-}
-
-std::string worst_value_text(const WorstValue& worst, RowOrigin origin) {
-  const std::string place = origin == RowOrigin::kUser    ? "your row " + grouped(worst.row + 1)
-                            : origin == RowOrigin::kBuilt ? "the worst built row"
-                                                          : "the worst random row";
-  // With as many digits as it takes to show the difference.
-  int digits = 6;
-  const auto text = [&](double value) { return fmt::format("{:.{}g}", value, digits); };
-  while (digits < 17 && text(worst.reference) == text(worst.candidate)) ++digits;
-  return fmt::format("On {}, {} is {} where the reference gives {}.", place, quote(worst.output),
-                     text(worst.candidate), text(worst.reference));
 }
 
 std::string advice_for(Cause cause, const Subject& reference) {
@@ -44,43 +33,123 @@ std::string advice_for(Cause cause, const Subject& reference) {
   }
 }
 
+bool holds_reals(const OutputPair& pair) { return is_floating(pair.reference_dtype) || pair.step > 0; }
+
+bool picks_the_best(const std::vector<double>& choices, const std::vector<double>& scores) {
+  const size_t classes = scores.size() / choices.size();
+  for (size_t row = 0; row < choices.size(); ++row) {
+    const std::span<const double> own(&scores[row * classes], classes);
+    const double choice = choices[row];
+    if (!(choice >= 0 && choice < static_cast<double>(classes))) return false;
+    if (own[static_cast<size_t>(choice)] != std::ranges::max(own)) return false;
+  }
+  return true;
+}
+
+// Whatever its name, an integer output is a label if on each side it is the best of that side's scores.
+void mark_labels(std::vector<OutputPair>& pairs) {
+  for (OutputPair& pair : pairs) {
+    if (pair.is_label || holds_reals(pair) || pair.reference.empty() ||
+        pair.reference_dtype == DType::kString)
+      continue;
+    pair.is_label = std::ranges::any_of(pairs, [&](const OutputPair& scores) {
+      return holds_reals(scores) && !scores.shape.empty() && scores.shape.back() > 1 &&
+             std::ssize(scores.reference) == std::ssize(pair.reference) * scores.shape.back() &&
+             picks_the_best(pair.reference, scores.reference) &&
+             picks_the_best(pair.candidate, scores.candidate);
+    });
+  }
+}
+
 }  // namespace
 
-Match::Match(const Subject& reference, const Subject& candidate, const CheckSettings& settings)
-    : reference_(&reference), candidate_(&candidate), settings_(settings) {}
-
-void Match::begin(RowOrigin origin) {
-  rounds_.push_back({Tally(origin, settings_.tolerance, settings_.cutoff)});
+std::vector<Shape> shapes_of(const Feed& feed) {
+  std::vector<Shape> shapes;
+  for (const Value& value : feed)
+    shapes.push_back((value.items.empty() ? value.tensor : value.items[0]).shape());
+  return shapes;
 }
+
+Match::Match(Subject& reference, Subject& candidate, const MatchRules& rules, std::string aspect)
+    : reference_(&reference),
+      candidate_(&candidate),
+      rules_(&rules),
+      aspect_(std::move(aspect)),
+      pairing_(reference.endpoint, candidate.endpoint, rules.pairing) {}
+
+void Match::begin(RowOrigin origin) { rounds_.push_back({Tally(origin, rules_->cutoff, is_network())}); }
 
 void Match::end(std::optional<double> branches_reached) {
   rounds_.back().branches_reached = branches_reached;
 }
 
-void Match::add(const Answer& expected, const Answer& found, const Feed& rows) {
+Pairing Match::pair(const Answer& expected, const Answer& found) {
+  const Tolerance plain = rules_->tolerances.plain();
+  Pairing pairing = pairing_.pair(expected, found, plain.rtol, plain.atol);
+  if (is_network()) mark_labels(pairing.pairs);
+  return pairing;
+}
+
+Tolerance Match::tolerance_of(const OutputPair& pair) const {
+  return rules_->tolerances.of(pair,
+                               coarser(reference_->traits.narrowing_of(pair.name),
+                                       candidate_->traits.narrowing_of(pair.candidate_name)),
+                               is_network());
+}
+
+void Match::report(std::string finding, std::string advice) {
+  if (!finding_.empty()) return;
+  finding_ = std::move(finding);
+  finding_advice_ = std::move(advice);
+}
+
+bool Match::add(const Exchange& exchange) {
+  const Feed& rows = exchange.rows;
   Pairing pairing;
   try {
-    pairing = pair_outputs(expected, found, settings_.tolerance);
+    pairing = pair(exchange.expected, exchange.found);
   } catch (const Error& error) {
     error_ = error.what();
-    return;
+    return false;
   }
-  if (mismatch_.empty()) mismatch_ = pairing.mismatch;
+  extra_outputs_ = pairing.extra;
   Round& round = rounds_.back();
-  const int64_t rows_before = round.tally.evidence().scores.rows;
-  round.tally.add(pairing.pairs, row_count(rows));
+  const int64_t rows_before = round.tally.rows();
+  bool is_worst = round.tally.add(pairing.pairs, row_count(rows),
+                                  [&](const OutputPair& one) { return tolerance_of(one); });
   const auto& worst = round.tally.worst();
-  if (worst && worst->row >= rows_before && reference_->forest && rows.size() == 1 &&
-      rows[0].tensor.rank() == 2) {
+  if (is_worst && worst && reference_->forest && rows.size() == 1 && rows[0].tensor.rank() == 2) {
     const int64_t row = worst->row - rows_before;
     round.worst_row = to_vector<double>(rows[0].tensor.rows(row, row + 1));
   }
+  is_worst = finding_.empty() && (is_worst || !pairing.mismatch.empty());
+  if (!pairing.mismatch.empty())
+    report(pairing.mismatch, "See what each model gives with `kilter run FILE --list-io`.");
+  if (is_network()) watch_for_movement(pairing.pairs, rows);
+  if (is_network() && is_worst) failure_ = exchange;
+  return is_worst;
+}
+
+void Match::watch_for_movement(const std::vector<OutputPair>& pairs, const Feed& rows) {
+  if (saw_movement_ || rows.empty()) return;
+  std::optional<size_t> hash;
+  for (const OutputPair& pair : pairs) {
+    if (pair.is_label || !holds_reals(pair)) continue;
+    // Adding zero makes -0 and 0 alike.
+    for (const double value : pair.reference)
+      hash = hash.value_or(0) * 1'000'003 + std::hash<double>{}(value + 0.0);
+  }
+  if (!hash) return;
+  const auto [known, is_new] = float_hashes_.try_emplace(shapes_of(rows), *hash);
+  saw_repeat_ |= !is_new;
+  saw_movement_ = known->second != *hash;
 }
 
 // The user's rows come first. Built rows are told of too if they show another cause.
-void Match::explain_failure(std::span<const std::string> feature_names, Comparison& comparison) const {
+void Match::explain_rows(std::span<const std::string> feature_names, Comparison& comparison) const {
   std::optional<Cause> told;
-  for (const Round& round : rounds_) {
+  for (size_t i = 0; i < rounds_.size(); ++i) {
+    const Round& round = rounds_[i];
     const auto& worst = round.tally.worst();
     if (!worst) continue;
     Explanation why;
@@ -91,17 +160,26 @@ void Match::explain_failure(std::span<const std::string> feature_names, Comparis
     if (told == why.cause) continue;
     if (!comparison.explanation.empty()) comparison.explanation += "\n";
     if (!why.text.empty()) comparison.explanation += why.text + ".\n";
-    comparison.explanation += worst_value_text(*worst, round.tally.evidence().source);
+    comparison.explanation += worst_row_text(*worst, comparison.evidence[i].source);
     if (!told) comparison.advice = advice_for(why.cause, *reference_);
     told = why.cause;
   }
 }
 
 Comparison Match::conclude(std::span<const std::string> feature_names) const {
-  Comparison comparison{.reference = reference_->target.id, .candidate = candidate_->target.id};
+  Comparison comparison{.reference = reference_->target.id,
+                        .candidate = candidate_->target.id,
+                        .is_network = is_network(),
+                        .aspect = aspect_,
+                        .extra_outputs = extra_outputs_};
   for (const Round& round : rounds_) {
     comparison.evidence.push_back(round.tally.evidence());
     comparison.evidence.back().branches_reached = round.branches_reached;
+  }
+  for (const auto* lines : {&reference_->inputs.lines(), &candidate_->inputs.lines(), &pairing_.lines()}) {
+    for (const std::string& line : *lines) {
+      if (std::ranges::count(comparison.pairing, line) == 0) comparison.pairing.push_back(line);
+    }
   }
   const auto conclude_with = [&](Verdict verdict, std::string explanation, std::string advice = "") {
     comparison.verdict = verdict;
@@ -112,29 +190,37 @@ Comparison Match::conclude(std::span<const std::string> feature_names) const {
   if (!reference_->alive()) return conclude_with(Verdict::kError, reference_->error);
   if (!candidate_->alive()) return conclude_with(Verdict::kError, candidate_->error);
   if (!error_.empty()) return conclude_with(Verdict::kError, comparison.candidate + ": " + error_);
-  if (!mismatch_.empty()) {
-    return conclude_with(Verdict::kFail, mismatch_,
-                         "See what each model gives with `kilter run FILE --list-io`.");
-  }
   if (reference_unsteady_) {
-    return conclude_with(Verdict::kInconclusive,
-                         "The reference gave different outputs for the same rows, run twice.",
-                         "Export it without its random parts, such as dropout.");
+    const std::string& culprit = reference_->traits.random_operator;
+    return conclude_with(
+        Verdict::kInconclusive,
+        "The reference is itself random: it gave different outputs for the same input, run twice." +
+            (culprit.empty() ? "" : " Its graph has a " + quote(culprit) + " node."),
+        "Export it without its random parts, such as dropout left on.");
   }
-  if (std::ranges::any_of(rounds_, [](const Round& round) { return round.tally.worst().has_value(); })) {
+  if (!finding_.empty()) return conclude_with(Verdict::kFail, finding_, finding_advice_);
+  const auto differs = [](const Round& round) { return round.tally.worst().has_value(); };
+  if (std::ranges::any_of(rounds_, differs) || has_ruined_channel(comparison)) {
     comparison.verdict = Verdict::kFail;
-    explain_failure(feature_names, comparison);
+    if (is_network()) describe_failure(comparison);
+    if (!is_network()) explain_rows(feature_names, comparison);
     return comparison;
   }
-  if (rounds_.empty() || rounds_[0].tally.evidence().scores.rows == 0) {
+  if (rounds_.empty() || rounds_[0].tally.rows() == 0) {
     return conclude_with(Verdict::kInconclusive, "The data has no rows.",
                          "Give --input a file with rows in it.");
   }
   if (!rounds_[0].tally.saw_number()) {
-    const bool empty = rounds_[0].tally.evidence().scores.values == 0;
-    return conclude_with(Verdict::kInconclusive,
-                         empty ? "Both models gave only empty outputs." : "Both models gave only NaN.",
+    return conclude_with(Verdict::kInconclusive, "Both models gave only NaN.",
                          "Give --input rows for which the reference gives numbers.");
+  }
+  if (comparison.evidence[0].source == RowOrigin::kRandom && saw_repeat_ && !saw_movement_ &&
+      reference_ != candidate_) {
+    return conclude_with(
+        Verdict::kInconclusive,
+        "No generated input moves the reference's float outputs: they are constant, so agreeing on "
+        "them shows nothing.",
+        "Give real data with --input, or other values with --range NAME=LO:HI.");
   }
   return comparison;
 }

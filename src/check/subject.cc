@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+
 namespace kilter {
 
 bool Subject::takes_float32() const {
   return std::ranges::count(signature().inputs, DType::kFloat32, &Port::dtype) > 0;
-}
-
-Feed Subject::own_inputs(const Feed& data) const {
-  Feed inputs(input_order.size());
-  std::ranges::transform(input_order, inputs.begin(), [&](size_t index) { return data.at(index); });
-  return inputs;
 }
 
 Answer Subject::answer(std::vector<Value> values) const {
@@ -20,8 +16,20 @@ Answer Subject::answer(std::vector<Value> values) const {
   return named;
 }
 
-const Subject* first_alive(const std::vector<Subject>& subjects) {
-  const auto found = std::ranges::find_if(subjects, &Subject::alive);
+Answer Subject::run(const Feed& data) {
+  if (!runner) fail("{}", error);
+  return answer(runner->run(own_inputs(data)));
+}
+
+void Subject::drop(std::string reason) {
+  error = std::move(reason);
+  runner.reset();
+  saved.reset();
+}
+
+const Subject* first_running(const std::vector<Subject>& subjects) {
+  const auto found =
+      std::ranges::find_if(subjects, [](const Subject& one) { return one.runner.has_value(); });
   return found == subjects.end() ? nullptr : &*found;
 }
 

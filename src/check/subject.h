@@ -5,9 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "check/pairing.h"
+#include "check/traits.h"
+#include "data/row_source.h"
 #include "kilter/error.h"
 #include "kilter/forest.h"
+#include "pairing/input_pairing.h"
+#include "pairing/output_pairing.h"
 #include "runtimes/runner.h"
 
 namespace kilter {
@@ -15,36 +18,44 @@ namespace kilter {
 // A target, with what is known of its model. One that fails keeps its error, and the others go on.
 struct Subject {
   Target target;
-  std::optional<Runner> runner;  // absent once it has failed
+  std::optional<Runner> runner;      // absent once it has failed
+  std::unique_ptr<RowSource> saved;  // outputs from a file, in place of a runner
   std::string error;
+  Endpoint endpoint;
+  InputPairing inputs;
+  ModelTraits traits;
   std::shared_ptr<const Forest> forest;  // the trees that read its input, if any
   bool scores_rows = false;              // a forest or a classical pipeline, as opposed to a network
   bool narrows_input = false;
   bool implies_label = false;
   Tensor classes;
-  std::vector<size_t> input_order;  // for each of its inputs, which of the data's tensors it takes
+  std::string variant;  // in a check against itself, how it differs from the first subject: "level 0"
 
-  bool alive() const { return runner.has_value(); }
-  const Signature& signature() const { return runner.value().signature(); }
+  bool alive() const { return runner || saved; }
+  const Signature& signature() const { return endpoint.signature; }
   bool takes_float32() const;
 
-  Feed own_inputs(const Feed& data) const;
+  Feed own_inputs(const Feed& data) const { return inputs.convert(data); }
   Answer answer(std::vector<Value> values) const;
 
-  // Calls work(runner) if it is alive.
+  // Runs it on the shared feed. Throws if it has no runner.
+  Answer run(const Feed& data);
+
+  void drop(std::string reason);
+
+  // Calls work(runner) if it has one.
   template <class Work>
   void attempt(const Work& work) {
     try {
       if (runner) work(*runner);
     } catch (const Error& failure) {
-      error = failure.what();
-      runner.reset();
+      drop(failure.what());
     }
   }
 };
 
-// Null if every one has failed.
-const Subject* first_alive(const std::vector<Subject>& subjects);
+// The first that has a runner, and so the one whose inputs the data is for. Null if there is none.
+const Subject* first_running(const std::vector<Subject>& subjects);
 
 // How many rows to hand to a model at once: enough to hide the cost of a request, in little memory.
 int64_t chunk_rows(const std::vector<Shape>& shapes);

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "base/floats.h"
+#include "check/tolerance.h"
 
 namespace kilter {
 namespace {
+
+using Values = std::span<const double>;
 
 // What was seen in a row.
 constexpr uint8_t kAboveTolerance = 1;
@@ -24,17 +28,83 @@ double distance_between(double reference, double candidate) {
   return std::isnan(distance) ? kInfinity : distance;
 }
 
+// Over the places where both are finite. Two rows of zeros point the same way.
+double cosine_between(Values reference, Values candidate) {
+  long double product = 0;
+  long double one = 0;
+  long double other = 0;
+  for (size_t i = 0; i < reference.size(); ++i) {
+    if (!std::isfinite(reference[i]) || !std::isfinite(candidate[i])) continue;
+    product += static_cast<long double>(reference[i]) * candidate[i];
+    one += static_cast<long double>(reference[i]) * reference[i];
+    other += static_cast<long double>(candidate[i]) * candidate[i];
+  }
+  if (one == 0 || other == 0) return one == other ? 1 : 0;
+  return std::clamp(static_cast<double>(product / std::sqrt(one * other)), -1.0, 1.0);
+}
+
+void measure_cosine(const OutputPair& pair, int64_t rows, Difference& difference) {
+  const bool by_row = !pair.shape.empty() && pair.shape[0] == rows;
+  const size_t width = pair.reference.size() / (by_row ? rows : 1);
+  for (size_t at = 0; width > 1 && at < pair.reference.size(); at += width) {
+    const double cosine = cosine_between({&pair.reference[at], width}, {&pair.candidate[at], width});
+    difference.worst_cosine = std::min(difference.worst_cosine.value_or(1), cosine);
+  }
+}
+
+// Where the reference's best class comes in the candidate's order. Of equal scores the first is the better.
+int64_t place_of_best(Values reference, Values candidate) {
+  const auto score = [](double value) { return std::isnan(value) ? -kInfinity : value; };
+  const auto best = static_cast<size_t>(std::ranges::max_element(reference, {}, score) - reference.begin());
+  int64_t place = 0;
+  for (size_t i = 0; i < candidate.size(); ++i) {
+    place += i < best ? score(candidate[i]) >= score(candidate[best])
+                      : score(candidate[i]) > score(candidate[best]);
+  }
+  return place;
+}
+
+// Classes lie along the last axis of a row or of a sequence. Maps of features have none.
+void measure_ranks(const OutputPair& pair, int64_t rows, Difference& difference) {
+  Shape shape = pair.shape;
+  while (!shape.empty() && shape.back() == 1) shape.pop_back();
+  if (shape.empty() || shape.size() > 3 || shape == Shape{rows}) return;
+  const auto classes = static_cast<size_t>(shape.back());
+  for (size_t at = 0; at < pair.reference.size(); at += classes) {
+    const int64_t place = place_of_best({&pair.reference[at], classes}, {&pair.candidate[at], classes});
+    difference.top1.add(place == 0);
+    if (classes > 5) difference.top5.add(place < 5);
+  }
+}
+
 }  // namespace
 
-Tally::Tally(RowOrigin source, const Tolerance& tolerance, std::optional<double> cutoff)
-    : tolerance_(tolerance), cutoff_(cutoff), evidence_{.source = source} {}
+Tally::Tally(RowOrigin source, std::optional<double> cutoff, bool of_network)
+    : cutoff_(cutoff), of_network_(of_network), evidence_{.source = source} {}
 
-Difference Tally::measure(const OutputPair& pair, std::vector<uint8_t>& marks) {
+WorstValue Tally::value_at(const OutputPair& pair, size_t at, size_t rows) const {
+  WorstValue value{.row = evidence_.scores.rows + static_cast<int64_t>(at * rows / pair.reference.size()),
+                   .output = pair.name,
+                   .index = pair.shape,
+                   .reference = pair.reference[at],
+                   .candidate = pair.candidate[at],
+                   .distance = distance_between(pair.reference[at], pair.candidate[at])};
+  auto rest = static_cast<int64_t>(at);
+  for (size_t axis = pair.shape.size(); axis-- > 0; rest /= pair.shape[axis])
+    value.index[axis] = rest % pair.shape[axis];
+  // The user's rows are one array, however they were cut into calls.
+  if (evidence_.source == RowOrigin::kUser && !pair.shape.empty() && std::cmp_equal(pair.shape[0], rows))
+    value.index[0] = value.row;
+  return value;
+}
+
+Difference Tally::measure(const OutputPair& pair, const Tolerance& tolerance, std::vector<uint8_t>& marks) {
   const size_t size = pair.reference.size();
   Difference difference{.name = pair.name,
                         .is_label = pair.is_label,
                         .rows = std::ssize(marks),
-                        .values = static_cast<int64_t>(size)};
+                        .values = static_cast<int64_t>(size),
+                        .tolerance = tolerance};
   for (size_t i = 0; i < size; ++i) {
     const double reference = pair.reference[i];
     const double candidate = pair.candidate[i];
@@ -53,32 +123,37 @@ Difference Tally::measure(const OutputPair& pair, std::vector<uint8_t>& marks) {
     const bool is_first_of_two = size == 2 * marks.size() && i % 2 == 0;
     if (cutoff_ && !is_first_of_two && (reference >= *cutoff_) != (candidate >= *cutoff_))
       marks[row] |= kCutoffFlip;
-    if (agrees(reference, candidate, tolerance_)) continue;
+    if (agrees(reference, candidate, tolerance)) continue;
     marks[row] |= kAboveTolerance;
-    if (!worst_ || distance > worst_->distance) {
-      worst_ = {evidence_.scores.rows + static_cast<int64_t>(row), pair.name, reference, candidate, distance};
-    }
+    ++difference.values_above_tolerance;
+    if (difference.has_room_for(distance)) difference.keep(value_at(pair, i, marks.size()));
   }
   difference.rows_above_tolerance = count_marked(marks, kAboveTolerance | kLabelFlip);
   difference.rows_above_1e5 = count_marked(marks, kAbove1e5);
+  if (tolerance.step > 0) difference.max_steps = difference.max_abs / tolerance.step;
+  if (of_network_ && size > 0 && tolerance.arithmetic != Arithmetic::kExact) {
+    measure_cosine(pair, difference.rows, difference);
+    measure_ranks(pair, difference.rows, difference);
+    channels_[pair.name].add(pair, tolerance, difference.rows);
+  }
   return difference;
 }
 
-void Tally::add(const std::vector<OutputPair>& pairs, int64_t rows) {
-  if (pairs.empty() || rows == 0) return;
+bool Tally::add(const std::vector<OutputPair>& pairs, int64_t rows, const ToleranceOf& tolerance_of) {
+  if (pairs.empty() || rows == 0) return false;
   std::vector<uint8_t> marks(rows);
   Difference scores;
+  bool is_worst = false;
   for (const OutputPair& pair : pairs) {
     std::vector<uint8_t> own_marks(rows);
-    const Difference difference = measure(pair, own_marks);
+    const Difference difference = measure(pair, tolerance_of(pair), own_marks);
     std::ranges::transform(marks, own_marks, marks.begin(), std::bit_or<uint8_t>{});
-    auto& outputs = evidence_.outputs;
-    if (const auto known = std::ranges::find(outputs, pair.name, &Difference::name); known != outputs.end()) {
-      known->add(difference);
-    } else {
-      outputs.push_back(difference);
-    }
+    add_by_name(evidence_.outputs, difference);
     if (!pair.is_label) scores.add(difference);
+    if (!difference.worst.empty() && (!worst_ || difference.worst[0].distance > worst_->distance)) {
+      worst_ = difference.worst[0];
+      is_worst = true;
+    }
   }
   // A row counts once, however many of its outputs differ.
   scores.rows = rows;
@@ -89,6 +164,16 @@ void Tally::add(const std::vector<OutputPair>& pairs, int64_t rows) {
   if (std::ranges::any_of(pairs, &OutputPair::is_label)) {
     evidence_.label_flips = evidence_.label_flips.value_or(0) + count_marked(marks, kLabelFlip);
   }
+  return is_worst;
+}
+
+Evidence Tally::evidence() const {
+  Evidence evidence = evidence_;
+  for (Difference& output : evidence.outputs) {
+    if (const auto found = channels_.find(output.name); found != channels_.end())
+      output.channels = found->second.summary();
+  }
+  return evidence;
 }
 
 }  // namespace kilter

@@ -1,43 +1,45 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "check/pairing.h"
+#include "check/channels.h"
+#include "pairing/output_pairing.h"
 #include "result/result.h"
 
 namespace kilter {
 
-// The value that is furthest from the reference's, of those over the tolerance.
-struct WorstValue {
-  int64_t row = 0;  // counted from 0, over all rows added
-  std::string output;
-  double reference = 0;
-  double candidate = 0;
-  double distance = 0;
-};
-
 // Sums up paired outputs, chunk by chunk, in constant memory.
 class Tally {
  public:
-  Tally(RowOrigin source, const Tolerance& tolerance, std::optional<double> cutoff);
+  using ToleranceOf = std::function<Tolerance(const OutputPair&)>;
 
-  void add(const std::vector<OutputPair>& pairs, int64_t rows);
+  // `of_network` adds cosines, ranks and channels.
+  Tally(RowOrigin source, std::optional<double> cutoff, bool of_network = false);
 
-  const Evidence& evidence() const { return evidence_; }
+  // Tells whether these rows hold the worst value so far.
+  bool add(const std::vector<OutputPair>& pairs, int64_t rows, const ToleranceOf& tolerance_of);
+
+  Evidence evidence() const;
+  int64_t rows() const { return evidence_.scores.rows; }
+
+  // The value that is furthest from the reference's, of those over the tolerance.
   const std::optional<WorstValue>& worst() const { return worst_; }
 
   // Whether the reference gave a score that is not NaN.
   bool saw_number() const { return saw_number_; }
 
  private:
-  Difference measure(const OutputPair& pair, std::vector<uint8_t>& marks);
+  Difference measure(const OutputPair& pair, const Tolerance& tolerance, std::vector<uint8_t>& marks);
+  WorstValue value_at(const OutputPair& pair, size_t at, size_t rows) const;
 
-  Tolerance tolerance_;
   std::optional<double> cutoff_;
+  bool of_network_;
   Evidence evidence_;
+  std::map<std::string, ChannelTally> channels_;  // by output
   std::optional<WorstValue> worst_;
   bool saw_number_ = false;
 };

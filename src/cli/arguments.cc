@@ -49,13 +49,23 @@ void add_result_files(CLI::App& command, CommonOptions& options) {
 }
 
 void add_shapes(CLI::App& command, CommonOptions& options) {
-  command.option_defaults()->group("SHAPES, WITHOUT DATA");
+  command.option_defaults()->group("WITHOUT DATA");
   add_list(command, "--shape", options.shapes.shapes, "Of an input, or of a named dimension")
       ->type_name("NAME=1x128");
   command
       .add_option("--seq-len", options.shapes.sequence_length, "Free dimensions other than the batch (128)")
       ->each([&options](const std::string&) { options.shapes.length_given = true; })
       ->type_name("N");
+}
+
+void add_feeding(CLI::App& command, CommonOptions& options) {
+  add_shapes(command, options);
+  add_list(command, "--range", options.ranges, "Of a generated input's values")->type_name("NAME=LO:HI");
+  command.option_defaults()->group("PAIRING");
+  add_list(command, "--pair", options.pairing.pairs, "The reference's name, and the candidate's")
+      ->type_name("NAME=NAME");
+  add_list(command, "--layout", options.pairing.layouts, "The candidate's: nhwc, nchw or same")
+      ->type_name("[NAME=]LAYOUT");
 }
 
 void add_compiling(CLI::App& command, CommonOptions& options) {
@@ -91,13 +101,23 @@ void add_threads(CLI::App& command, CommonOptions& options) {
 
 void add_checking(CLI::App& command, CheckSettings& settings) {
   command.option_defaults()->group("CHECKING");
-  command.add_option("--rtol", settings.tolerance.rtol, "Relative tolerance (1e-5)")->type_name("R");
-  command.add_option("--atol", settings.tolerance.atol, "Absolute tolerance (1e-5)")->type_name("A");
+  add_list(command, "--rtol", settings.tolerance.rtol, "Relative tolerance, of all outputs or of one")
+      ->type_name("[NAME=]R");
+  add_list(command, "--atol", settings.tolerance.atol, "Absolute tolerance")->type_name("[NAME=]A");
   command.add_option("--cutoff", settings.cutoff, "Count rows that cross this score")->type_name("C");
   command.add_flag("--exhaustive", settings.exhaustive, "Build rows for every split, however many");
 }
 
-void add_all_pairs(CLI::App& command, CheckSettings& settings) {
+void add_comparing(CLI::App& command, CheckSettings& settings) {
+  add_checking(command, settings);
+  add_list(command, "--steps", settings.tolerance.steps, "Tolerance of quantised outputs, in steps (4)")
+      ->type_name("[NAME=]N");
+  auto* repro = add_path(command, "--repro", settings.repro, "Write the smallest model that still differs")
+                    ->type_name("DIR");
+  command
+      .add_flag_callback(
+          "--no-explain", [&settings] { settings.explain = false; }, "Do not look for the node at fault")
+      ->excludes(repro);
   command.add_flag("--all-pairs", settings.all_pairs, "Compare the candidates with each other too");
 }
 
@@ -133,10 +153,11 @@ void add_convert(CLI::App& app, Job& job) {
 
 void add_check(CLI::App& app, Job& job) {
   CLI::App& command = *app.add_subcommand("check", "Test whether models give the same outputs");
-  command.usage("Usage: kilter check REFERENCE CANDIDATE... [OPTIONS]");
+  command.usage("Usage: kilter check REFERENCE [CANDIDATE...] [OPTIONS]");
   command.footer(std::string(help::kTargets) + help::kCheck);
   const auto options = std::make_shared<CheckOptions>();
-  command.add_option("TARGET", options->targets, "The reference, then one or more candidates")->type_name("");
+  auto* targets =
+      command.add_option("TARGET", options->targets, "The reference, then any candidates")->type_name("");
   const auto set_folder = [options](const std::string& folder) {
     options->outputs_folder = folder.empty() ? "outputs" : folder;
   };
@@ -147,10 +168,28 @@ void add_check(CLI::App& app, Job& job) {
       ->type_name("[DIR]");
   add_common(command, options->common);
   add_threads(command, options->common);
-  add_shapes(command, options->common);
-  add_checking(command, options->check);
-  add_all_pairs(command, options->check);
-  command.callback([options, &job] { job = job_for(*options, check_job); });
+  add_feeding(command, options->common);
+  add_comparing(command, options->check);
+
+  command.option_defaults()->group("IN PLACE OF TARGETS");
+  auto* onnx = command.add_option("--onnx", "This file on ort, against ...")->type_name("FILE");
+  auto* tflite = command.add_option("--tflite", "... this one on litert, at 1e-5")->type_name("FILE");
+  onnx->needs(tflite)->excludes(targets);
+  tflite->needs(onnx);
+  auto* tract = command.add_flag("--use-tract", "Also the ONNX file on tract; all pairs")->needs(onnx);
+  command.option_defaults()->group("TIMING");
+  command.add_flag("--benchmark", options->benchmark, "Time the targets too");
+  command.add_option("--num-runs", options->samples, "Timed samples (as fit in about a second)")
+      ->type_name("N");
+  command.add_option("--warmup-runs", options->warmup, "Calls before the first sample")->type_name("N");
+  command.callback([=, &job] {
+    if (onnx->count() > 0) {
+      options->targets = {onnx->as<std::string>() + "@ort", tflite->as<std::string>() + "@litert"};
+      if (tract->count() > 0) options->targets.push_back(onnx->as<std::string>() + "@tract");
+      options->check.all_pairs = options->check.tolerance.plain = true;
+    }
+    job = job_for(*options, check_job);
+  });
 }
 
 void add_bench(CLI::App& app, Job& job) {
@@ -168,9 +207,8 @@ void add_bench(CLI::App& app, Job& job) {
   command.add_option("--warmup", options->warmup, "Calls before the first sample")->type_name("N");
   command.add_flag_callback("--no-check", [options] { options->check_first = false; }, "Only time");
   add_common(command, options->common);
-  add_shapes(command, options->common);
-  add_checking(command, options->check);
-  add_all_pairs(command, options->check);
+  add_feeding(command, options->common);
+  add_comparing(command, options->check);
 
   command.option_defaults()->group("IN PLACE OF TARGETS");
   auto* source = command.add_option("--model", "The source model, timed against ...")->type_name("FILE");

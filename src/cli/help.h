@@ -37,11 +37,22 @@ Examples:
 
 inline constexpr const char* kCheck =
     R"(A value agrees when |candidate - reference| <= atol + rtol * |reference|.
-Forests are also checked on rows built to sit on and beside each split.
+                    rtol   atol
+  forests           1e-5   1e-5
+  float32 networks  1e-4   1e-4 x the root mean square of the reference's output
+  float16           1e-2   1e-2 x the same; 8e-2 for bfloat16
+  quantised         0      4 steps
+  integers, text    exact
+
+Forests are also checked on rows built to sit on and beside each split. The
+reference may be an .npz of saved outputs. A lone target is checked against
+itself: other levels and threads, a row alone, other lengths.
 
 Examples:
-  kilter check model.txt model.onnx
-  kilter check model.txt model.onnx@ort --input rows.parquet --cutoff 0.5)";
+  kilter check model.txt model.onnx@ort --input rows.parquet --cutoff 0.5
+  kilter check model.onnx@ort model.tflite --atol logits=1e-3
+  kilter check torch_outputs.npz model.onnx --input inputs.npz
+  kilter check model.onnx)";
 
 inline constexpr const char* kBench =
     R"(Times are per call, around each library's fastest call, on distinct rows.

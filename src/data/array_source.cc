@@ -170,6 +170,12 @@ class Archive {
     return array;
   }
 
+  NpyHeader header_of(const std::string& name) {
+    const size_t entry = entries_.at(name);
+    return with_context([&] { return fmt::format("{}, array {}", path_, quote(name)); },
+                        [&] { return read_npy_header(zip_.open(entry), zip_.entries()[entry].size); });
+  }
+
   // The reverse of arrays_of().
   Value read(const Port& input) {
     const auto part = [&](const std::string& suffix, DType dtype) {
@@ -209,6 +215,25 @@ class Archive {
 
 std::vector<std::string> array_names(const Path& path) {
   return detect_format(path) == DataFormat::kNpz ? Archive(path).unread() : std::vector<std::string>{};
+}
+
+std::vector<Port> array_ports(const Path& path) {
+  std::vector<Port> ports;
+  const auto add = [&](const std::string& name, const NpyHeader& header) {
+    ports.push_back(
+        {.name = name, .dtype = header.dtype, .dims = Dims(header.shape.begin(), header.shape.end())});
+  };
+  const DataFormat format = detect_format(path);
+  if (format == DataFormat::kNpy) {
+    const InputFile file(path);
+    const auto read = [&](uint64_t offset, size_t count) { return file.read(offset, count); };
+    add("output",
+        with_context([&] { return path.string(); }, [&] { return read_npy_header(read, file.size()); }));
+  } else if (format == DataFormat::kNpz) {
+    Archive archive(path);
+    for (const std::string& name : archive.unread()) add(name, archive.header_of(name));
+  }
+  return ports;
 }
 
 std::unique_ptr<RowSource> open_npy(const Path& path, std::span<const Port> inputs) {

@@ -28,6 +28,10 @@ bool needs_features(const Path& path);
 // The names of the arrays in an npz file. Any other data has none.
 std::vector<std::string> array_names(const Path& path);
 
+// Each array of an npz or npy file, with its type and shape. That of an npy file is named "output". Any other
+// data has none.
+std::vector<Port> array_ports(const Path& path);
+
 // The rows of a Parquet, CSV, npy or npz file, read in constant memory. Errors name the file.
 class RowSource {
  public:

@@ -6,7 +6,6 @@ namespace kilter {
 namespace {
 
 BenchSettings accept_timing(const BenchOptions& options, Result& result) {
-  constexpr int64_t kMostCalls = 100'000'000;
   if (options.targets.empty()) fail("bench needs a target, as in:\n  kilter bench model.txt model.onnx");
   if (options.threads.empty()) fail("--threads needs a number");
   const std::vector<int64_t> batches = options.batches.empty() ? std::vector<int64_t>{1} : options.batches;
@@ -15,19 +14,13 @@ BenchSettings accept_timing(const BenchOptions& options, Result& result) {
   result.config.emplace_back("batch", batches);
   result.config.emplace_back("threads", std::vector<int64_t>(options.threads.begin(), options.threads.end()));
   result.config.emplace_back("check", options.check_first);
-  if (options.samples) {
-    require_within("--n", static_cast<double>(*options.samples), 1, kMostCalls);
-    result.config.emplace_back("n", *options.samples);
-  }
-  if (options.warmup) {
-    require_within("--warmup", static_cast<double>(*options.warmup), 0, kMostCalls);
-    result.config.emplace_back("warmup", *options.warmup);
-  }
-  return {.batches = batches,
-          .threads = options.threads,
-          .n = options.samples,
-          .warmup = options.warmup,
-          .seed = options.common.seed};
+  BenchSettings settings{.batches = batches,
+                         .threads = options.threads,
+                         .n = options.samples,
+                         .warmup = options.warmup,
+                         .seed = options.common.seed};
+  accept_counts(settings, "--n", "--warmup", result);
+  return settings;
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "base/fail.h"
 #include "jobs/frame.h"
-#include "jobs/lineup.h"
+#include "jobs/timing.h"
 
 namespace kilter {
 namespace {
@@ -21,16 +21,26 @@ std::vector<Path> output_files_for(const CheckOptions& options) {
 Result check_job(const CheckOptions& options) {
   const std::vector<Path> output_files = output_files_for(options);
   return frame_job("check", options.common, {options.targets, output_files}, [&](Result& result) {
-    if (options.targets.size() < 2) {
-      fail("check needs a reference and at least one candidate, as in:\n  kilter check model.txt model.onnx");
+    if (options.targets.empty()) {
+      fail(
+          "check needs a model, or a reference and a candidate, as in:\n  kilter check model.txt model.onnx");
     }
     accept_settings(options.check, result);
     result.config.emplace_back("threads", int64_t{options.common.run.threads});
+    const BenchSettings timing{.threads = {options.common.run.threads},
+                               .n = options.samples,
+                               .warmup = options.warmup,
+                               .seed = options.common.seed};
+    if (options.benchmark) accept_counts(timing, "--num-runs", "--warmup-runs", result);
     Lineup lineup(options.common, result);
     for (const std::string& target : options.targets) lineup.add(target);
+    if (options.targets.size() == 1) lineup.add_variants();
     lineup.agree_on_input();
-    const auto data = lineup.open_data_to_check();
+    auto sampled = options.benchmark ? open_sampled(lineup, timing) : nullptr;
+    SampledRows* const drawn = sampled.get();
+    const std::unique_ptr<RowSource> data = sampled ? std::move(sampled) : lineup.open_data_to_check();
     lineup.check(options.check, data.get(), output_files);
+    if (options.benchmark) time_lineup(lineup, drawn, timing, options.common, result);
     lineup.record(data.get());
   });
 }

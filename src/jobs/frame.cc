@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #include <array>
-#include <cmath>
 #include <ctime>
 #include <fstream>
 
@@ -89,7 +88,10 @@ void accept_settings(const CommonOptions& options, Result& result) {
                    {"timeout", options.run.timeout_s},
                    {"fallback", options.run.fallback},
                    {"seq_len", options.shapes.sequence_length},
-                   {"shape", options.shapes.shapes}};
+                   {"shape", options.shapes.shapes},
+                   {"range", options.ranges},
+                   {"pair", options.pairing.pairs},
+                   {"layout", options.pairing.layouts}};
 }
 
 template <class Work>
@@ -115,15 +117,11 @@ void require_within(std::string_view flag, double value, int64_t least, int64_t 
 }
 
 void accept_settings(const CheckSettings& settings, Result& result) {
-  for (const auto& [name, value] :
-       {std::pair{"rtol", settings.tolerance.rtol}, {"atol", settings.tolerance.atol}}) {
-    if (!std::isfinite(value) || value < 0) fail("--{} must be a number of 0 or more, not {}", name, value);
-    result.config.emplace_back(name, value);
-  }
-  if (const auto cutoff = settings.cutoff) {
-    if (!std::isfinite(*cutoff)) fail("--cutoff must be a finite number, not {}", *cutoff);
-    result.config.emplace_back("cutoff", *cutoff);
-  }
+  require_valid(settings);
+  const Tolerance plain = Tolerances(settings.tolerance).plain();
+  result.config.emplace_back("rtol", plain.rtol);
+  result.config.emplace_back("atol", plain.atol);
+  if (settings.cutoff) result.config.emplace_back("cutoff", *settings.cutoff);
   result.config.emplace_back("exhaustive", settings.exhaustive);
   result.config.emplace_back("all_pairs", settings.all_pairs);
 }

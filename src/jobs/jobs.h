@@ -23,6 +23,8 @@ struct CommonOptions {
   Path feature_names;
   std::vector<std::string> categorical;
   ShapeSettings shapes;  // for made-up inputs
+  std::vector<std::string> ranges;
+  PairSettings pairing;
   RunSettings run{.timeout_s = 120};
   uint64_t seed = 42;
   std::vector<Path> result_files;
@@ -40,8 +42,11 @@ struct ConvertOptions {
 };
 
 struct CheckOptions {
-  std::vector<std::string> targets;  // the reference first
+  std::vector<std::string> targets;  // the reference first; a lone one is checked against itself
   Path outputs_folder;
+  bool benchmark = false;  // time the targets afterwards
+  std::optional<int64_t> samples;
+  std::optional<int64_t> warmup;
   CheckSettings check;
   CommonOptions common;
 };

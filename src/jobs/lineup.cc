@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "inputs/endpoints.h"
 #include "jobs/describe_tflite.h"
 #include "jobs/sha256.h"
 #include "jobs/skim.h"
@@ -51,14 +51,22 @@ std::optional<int64_t> width_of(const Subject& subject) {
   return dims.size() == 2 && dims[1].known() ? std::optional(dims[1].size) : std::nullopt;
 }
 
-// By name if both have the same names, else by position.
-std::vector<size_t> order_of_inputs(const std::vector<Port>& own, const std::vector<Port>& shared) {
-  std::vector<size_t> order(own.size());
-  std::iota(order.begin(), order.end(), 0);
-  if (!std::ranges::is_permutation(own, shared, {}, &Port::name, &Port::name)) return order;
-  for (size_t i = 0; i < own.size(); ++i)
-    order[i] = std::ranges::find(shared, own[i].name, &Port::name) - shared.begin();
-  return order;
+bool holds_arrays(const std::string& text) {
+  std::error_code ignored;
+  const std::string ending = extension_of(text);
+  return (ending == ".npz" || ending == ".npy") && std::filesystem::is_regular_file(text, ignored);
+}
+
+// The length that all of them have along their first axis, if there is one.
+std::optional<int64_t> shared_length(const std::vector<Port>& arrays) {
+  std::optional<int64_t> length;
+  for (const Port& array : arrays) {
+    if (!array.dims || array.dims->empty() ||
+        length.value_or(array.dims->front().size) != array.dims->front().size)
+      return std::nullopt;
+    length = array.dims->front().size;
+  }
+  return length;
 }
 
 size_t first_difference(const std::vector<std::string>& one, const std::vector<std::string>& other) {
@@ -85,9 +93,13 @@ void rename_features(Features& features, const CommonOptions& options) {
 }
 
 Lineup::Lineup(const CommonOptions& options, Result& result, Trees trees)
-    : options_(options), result_(result), trees_(trees) {}
+    : options_(options), result_(result), trees_(trees), input_(options.input) {}
 
 void Lineup::add(const std::string& text, const std::string& runtime) {
+  if (subjects_.empty() && result_.command != "run" && holds_arrays(text)) {
+    add_saved_outputs(text);
+    return;
+  }
   Target target;
   try {
     target = parse_target(
@@ -124,12 +136,89 @@ void Lineup::add(const Target& target) {
     record.provider = runner.info().description;
     if (runner.info().has_levels) record.level = runner.info().settings.level;
     record.fallback = runner.info().fallback;
+    subject.endpoint = endpoint_of(target.id, target.file, runner.signature(), runner.details());
+    if (!subject.scores_rows) subject.traits = read_traits(subject.endpoint, target.signature);
     subject.runner = std::move(runner);
     if (has_onnx_trees && (trees_ == Trees::kAlways || !width_of(subject))) read_trees(subject);
   } catch (const Error& error) {
     record.error = subject.error =
         error.what() + std::string(looks_like_data(target.file) ? "; data goes after --input" : "");
   }
+}
+
+void Lineup::add_saved_outputs(const std::string& text) {
+  const std::string id = text + "@saved";
+  subjects_.push_back({.target = {.id = id, .file = text, .runtime = "saved"},
+                       .endpoint = {.id = id, .file = text, .format = Endpoint::Format::kArrays}});
+  result_.targets.push_back({.id = id,
+                             .runtime = "saved",
+                             .provider = "outputs read from the file",
+                             .sha256 = options_.result_files.empty() ? "" : sha256_of(text)});
+}
+
+// Arrays that are named like the model's inputs are not outputs.
+void Lineup::open_saved_outputs(const Subject& model) {
+  Subject& subject = subjects_[0];
+  const Path& file = subject.target.file;
+  const auto has = [](const std::vector<Port>& ports, const Port& port) {
+    return std::ranges::count(ports, port.name, &Port::name) > 0;
+  };
+  std::vector<Port> arrays = array_ports(file);
+  const std::vector<Port>& inputs = model.signature().inputs;
+  if (input_.empty() && !std::ranges::all_of(inputs, [&](const Port& input) { return has(arrays, input); })) {
+    fail("{} stands for the reference's outputs, so give the inputs that they were made from with --input",
+         file.string());
+  }
+  const bool is_input = input_.empty() || std::filesystem::equivalent(input_, file);
+  if (input_.empty()) input_ = file;
+  std::erase_if(arrays, [&](const Port& array) {
+    const bool is_part_of_input = has(inputs, {.name = array.name.substr(0, array.name.rfind('/'))});
+    return (has(inputs, array) || is_part_of_input) && !has(model.signature().outputs, array);
+  });
+  if (arrays.empty()) {
+    fail(
+        "{} has no arrays but inputs, so it cannot stand for the reference's outputs; data goes after "
+        "--input",
+        file.string());
+  }
+  reads_own_inputs_ = is_input;
+  const auto length = shared_length(arrays);
+  std::vector<Port> data = reads_table() ? std::vector<Port>{} : array_ports(input_);
+  if (is_input) std::erase_if(data, [&](const Port& array) { return !has(inputs, array); });
+  saved_are_rows_ = reads_table() || (length && length == shared_length(data));
+  for (Port& array : arrays) array.dims.reset();
+  subject.endpoint.signature.outputs = arrays;
+  subject.traits = read_traits(subject.endpoint, "");
+  subject.saved = RowSource::open(file, arrays, {});
+}
+
+void Lineup::add_variants() {
+  const Subject& first = subjects_.at(0);
+  if (first.target.runtime == "saved") {
+    fail("{} holds arrays, not a model; name a model to compare with them", first.target.file.string());
+  }
+  against_itself_ = true;
+  if (!first.runner) return;
+  const Target original = first.target;
+  const RuntimeInfo info = first.runner->info();
+  const auto add_variant = [&](Target target, std::string_view setting, int value, std::string variant) {
+    target.id += fmt::format(",{}={}", setting, value);
+    add(target);
+    subjects_.back().variant = std::move(variant);
+  };
+  for (int level = 0; info.has_levels && level <= 3; ++level) {
+    Target target = original;
+    target.level = level;
+    if (level != info.settings.level) add_variant(target, "level", level, fmt::format("level {}", level));
+  }
+  Target target = original;
+  const int threads = info.settings.threads == 1 ? 2 : 1;
+  target.threads = threads;
+  add_variant(target, "threads", threads, count_of(threads, "thread"));
+  // A runtime with one thread only can still be set against a second copy of itself.
+  Subject& last = subjects_.back();
+  if (last.runner && last.runner->info().settings.threads == info.settings.threads)
+    last.variant = "a second load";
 }
 
 // Read here first: the library itself crashes on some damaged files, and accepts others.
@@ -161,8 +250,8 @@ bool Lineup::skim(Subject& subject) const {
   if (tflite::is_tflite_file(file)) return false;
   const Skim found = skim_onnx(file);
   subject.scores_rows = found.has_ml_operators;
-  if (!found.stored_inputs.empty() && !options_.input.empty()) {
-    for (const std::string& name : array_names(options_.input)) {
+  if (!found.stored_inputs.empty() && !input_.empty()) {
+    for (const std::string& name : array_names(input_)) {
       if (found.stored_inputs.contains(name)) subject.target.fed_initializers.push_back(name);
     }
   }
@@ -183,19 +272,12 @@ void Lineup::read_trees(Subject& subject) {
 }
 
 void Lineup::agree_on_input() {
-  const Subject* first = first_alive(subjects_);
+  const Subject* first = first_running(subjects_);
   if (first == nullptr) return;
+  if (subjects_[0].target.runtime == "saved") open_saved_outputs(*first);
   std::vector<Port> inputs = first->signature().inputs;
-  for (Subject& subject : subjects_) {
-    if (!subject.alive()) continue;
-    const auto& own = subject.signature().inputs;
-    if (own.size() != inputs.size()) {
-      fail("{} takes {}, but {} takes {}; they are not the same model", first->target.id,
-           count_of(std::ssize(inputs), "input"), subject.target.id, own.size());
-    }
-    subject.input_order = order_of_inputs(own, inputs);
-  }
   agree_on_width();
+  pair_inputs(*first);
   agree_on_features();
   // Trees read a certain number of columns, whether or not the model says so.
   const bool has_trees =
@@ -205,18 +287,56 @@ void Lineup::agree_on_input() {
     inputs[0].dims = Dims{inputs[0].dims ? inputs[0].dims->front() : Dim(), std::ssize(features_.names)};
   }
   shapes_ = InputShapes(std::move(inputs), options_.shapes);
-  if (shapes_.given() && !options_.input.empty())
-    result_.note("--shape was not used, as --input gives the shapes.");
+  if (shapes_.given() && !input_.empty()) result_.note("--shape was not used, as --input gives the shapes.");
+  if (!options_.ranges.empty() && (!input_.empty() || has_trees))
+    result_.note("--range was not used, as it is for generated inputs of models without trees.");
+}
+
+void Lineup::pair_inputs(const Subject& first) {
+  std::vector<Endpoint> endpoints;
+  for (const Subject& subject : subjects_) {
+    if (subject.alive()) endpoints.push_back(subject.endpoint);
+  }
+  // A setting may name something of a target that has failed, whose own error says more.
+  try {
+    pairing_ = PairRules(options_.pairing, endpoints);
+  } catch (const Error&) {
+    if (endpoints.size() == subjects_.size()) throw;
+  }
+  for (Subject& subject : subjects_) {
+    subject.attempt([&](Runner& /*runner*/) {
+      subject.inputs = InputPairing(first.endpoint, subject.endpoint, pairing_);
+      if (!subject.inputs.mismatch().empty()) {
+        fail("{} and {} are not the same model. {}", first.target.id, subject.target.id,
+             subject.inputs.mismatch());
+      }
+    });
+  }
+}
+
+bool Lineup::scores_rows() const { return std::ranges::any_of(subjects_, &Subject::scores_rows); }
+
+const InputGenerator& Lineup::generator() {
+  if (generator_) return *generator_;
+  std::vector<Endpoint> targets;
+  std::vector<InputPairing> pairings;
+  for (const Subject& subject : subjects_) {
+    if (!subject.runner || !subject.variant.empty()) continue;
+    targets.push_back(subject.endpoint);
+    pairings.push_back(subject.inputs);
+  }
+  return generator_.emplace(targets, pairings,
+                            InputSettings{options_.shapes, options_.ranges, options_.seed});
 }
 
 bool Lineup::reads_table() const {
-  return !options_.input.empty() && (is_empty_file(options_.input) || needs_features(options_.input));
+  return !input_.empty() && (is_empty_file(input_) || needs_features(input_));
 }
 
 bool Lineup::takes_rows() const { return shapes_.has_batch_axis() || reads_table(); }
 
 int64_t Lineup::rows_per_call() const {
-  return takes_rows() ? chunk_rows(shapes_.shapes()) : RowSource::kWhole;
+  return takes_rows() && saved_are_rows_ ? chunk_rows(shapes_.shapes()) : RowSource::kWhole;
 }
 
 void Lineup::agree_on_width() {
@@ -224,7 +344,7 @@ void Lineup::agree_on_width() {
   int64_t width = 0;
   int64_t needed = 0;
   for (const Subject& subject : subjects_) {
-    if (!subject.alive()) continue;
+    if (!subject.runner) continue;
     if (subject.forest) needed = std::max<int64_t>({needed, 1, subject.forest->features_needed()});
     const auto own = width_of(subject);
     if (!own) continue;
@@ -280,24 +400,35 @@ void Lineup::agree_on_features() {
 }
 
 std::unique_ptr<RowSource> Lineup::open_data() const {
-  if (options_.input.empty() || !any_alive()) return nullptr;
-  if (!open_categories_.empty() && features_.categories.empty() && needs_features(options_.input)) {
+  if (input_.empty() || !any_alive()) return nullptr;
+  if (!open_categories_.empty() && features_.categories.empty() && needs_features(input_)) {
     throw Error(open_categories_);
   }
-  if (is_folder(options_.input)) return open_test_data_set(options_.input, inputs());
-  return RowSource::open(options_.input, inputs(), features_, options_.reading);
+  if (is_folder(input_)) return open_test_data_set(input_, inputs());
+  return RowSource::open(input_, inputs(), features_, options_.reading);
 }
 
 std::unique_ptr<RowSource> Lineup::open_data_to_check() const {
-  if (!options_.input.empty() && is_empty_file(options_.input)) return std::make_unique<NoRows>();
+  if (!input_.empty() && is_empty_file(input_)) return std::make_unique<NoRows>();
   return open_data();
 }
 
 void Lineup::check(const CheckSettings& settings, RowSource* data, std::vector<Path> output_files) {
-  check_subjects(subjects_, settings,
-                 {data, data != nullptr ? rows_per_call() : 1, shapes_, features_, options_.seed,
-                  options_.progress, std::move(output_files)},
-                 result_);
+  check_subjects(
+      subjects_, settings,
+      {data, data != nullptr ? rows_per_call() : 1, shapes_, [this]() -> auto& { return generator(); },
+       pairing_, features_, options_.seed, options_.progress, std::move(output_files), against_itself_},
+      result_);
+  // A network's defaults depend on each output, so no one figure would be true.
+  const auto drop_default = [&](std::string_view key, const std::vector<std::string>& given) {
+    const auto is_for_all = [](const std::string& setting) { return setting.find('=') == std::string::npos; };
+    if (scores_rows() || settings.tolerance.plain || std::ranges::any_of(given, is_for_all)) return;
+    for (auto& [name, value] : result_.config) {
+      if (name == key) value = std::string("by output");
+    }
+  };
+  drop_default("rtol", settings.tolerance.rtol);
+  drop_default("atol", settings.tolerance.atol);
 }
 
 void Lineup::record(const RowSource* data) {
@@ -310,7 +441,7 @@ void Lineup::record(const RowSource* data) {
                  " itself ran some nodes on ONNX Runtime. For those, its results and times against ort are "
                  "ONNX Runtime's against its own.");
   }
-  if (data == nullptr) return;
+  if (data == nullptr || reads_own_inputs_) return;
   for (const std::string& note : data->notes()) result_.note(note);
 }
 

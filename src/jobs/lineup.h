@@ -24,6 +24,10 @@ class Lineup {
   void add(const std::string& text, const std::string& runtime = "");
   void add(const Target& target);
 
+  // Adds the lone target again at its other levels and at another number of threads, to check it against
+  // itself.
+  void add_variants();
+
   // Call once all are added. Throws if the models do not take the same input.
   void agree_on_input();
 
@@ -31,7 +35,11 @@ class Lineup {
   const Features& features() const { return features_; }
   const std::vector<Port>& inputs() const { return shapes_.ports(); }
   const InputShapes& shapes() const { return shapes_; }
-  bool any_alive() const { return first_alive(subjects_) != nullptr; }
+  bool any_alive() const { return first_running(subjects_) != nullptr; }
+  bool scores_rows() const;
+
+  // It reads the models when it is first asked for.
+  const InputGenerator& generator();
 
   bool reads_table() const;
 
@@ -52,6 +60,9 @@ class Lineup {
   void record(const RowSource* data);
 
  private:
+  void add_saved_outputs(const std::string& text);
+  void open_saved_outputs(const Subject& model);
+  void pair_inputs(const Subject& first);
   void describe_lightgbm(Subject& subject);
   bool skim(Subject& subject) const;
   void read_trees(Subject& subject);
@@ -64,6 +75,12 @@ class Lineup {
   std::vector<Subject> subjects_;
   std::map<std::string, Features> own_features_;  // by target id
   std::string open_categories_;                   // why a model's category lists could not be placed
+  Path input_;                                    // --input, or else saved outputs that hold their inputs too
+  bool against_itself_ = false;
+  bool saved_are_rows_ = true;
+  bool reads_own_inputs_ = false;  // the data is the file of saved outputs
+  PairRules pairing_;
+  std::optional<InputGenerator> generator_;
   InputShapes shapes_;
   Features features_;
 };

@@ -177,7 +177,7 @@ class Scorer {
   // The call that gives the outputs is also the first of the warm-up, unless there is to be none.
   void begin(const Feed& feed) {
     if (result_.latency.empty() && options_.warmup == 0) time(feed, 0);
-    runner_.start(feed);
+    runner_.start(subject_.own_inputs(feed));
   }
 
   void end(const Chunk& chunk, const std::vector<Value>& outputs) {
@@ -191,8 +191,8 @@ class Scorer {
   }
 
   void time(const Feed& feed, int64_t warmup) {
-    Latency& latency =
-        result_.latency.emplace_back(time_alone(runner_, feed, 0, warmup, options_.iterations));
+    Latency& latency = result_.latency.emplace_back(
+        time_alone(runner_, subject_.own_inputs(feed), 0, warmup, options_.iterations));
     latency.batch = lineup_.takes_rows() ? row_count(feed) : 1;
     if (const auto batch = fixed_batch(subject_.signature()); batch && *batch != row_count(feed)) {
       result_.note(fmt::format("The model takes exactly {}, so the data went in pieces of that size.",

@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/text.h"
 #include "check/made_up_rows.h"
+#include "jobs/frame.h"
 #include "probes/plausible_rows.h"
 
 namespace kilter {
@@ -41,11 +42,20 @@ Feed generated_pool(Lineup& lineup, const BenchSettings& settings, Result& resul
         is_given ? inputs.shapes()[0][0] : pool_rows_wanted(settings, width * sizeof(double));
     return feed_of(plausible_rows(*subject.forest, width, rows, settings.seed));
   }
-  result.note("Timed on random rows; --input times your own.");
   Random random(settings.seed);
-  if (times_whole(settings)) return random_inputs(inputs.ports(), inputs.shapes(), random);
-  const int64_t rows = pool_rows(zero_inputs(inputs.ports(), inputs.shapes()), settings);
-  return random_inputs(inputs.ports(), inputs.shapes_for(rows), random);
+  const InputGenerator& generator = lineup.generator();
+  if (result.assumptions.empty() && !lineup.scores_rows()) result.assumptions = generator.assumptions();
+  const std::vector<Shape> usual = generator.usual_shapes();
+  const auto largest = std::ranges::max_element(usual, {}, element_count);
+  result.note(
+      fmt::format("Timed on random rows{}; --input times your own.",
+                  lineup.scores_rows() || usual.empty()
+                      ? ""
+                      : fmt::format(", such as {} {}", quote(inputs.ports()[largest - usual.begin()].name),
+                                    to_string(*largest))));
+  if (times_whole(settings)) return generator.draw(inputs.given() ? inputs.shapes() : usual, random);
+  return generator.draw(generator.usual_shapes(pool_rows(zero_inputs(inputs.ports(), usual), settings)),
+                        random);
 }
 
 // Sets the batch to 0 for inputs that are not rows.
@@ -118,6 +128,19 @@ Feed SampledRows::sample() {
   return pool;
 }
 
+void accept_counts(const BenchSettings& settings, std::string_view samples_flag, std::string_view warmup_flag,
+                   Result& result) {
+  constexpr int64_t kMostCalls = 100'000'000;
+  if (settings.n) {
+    require_within(samples_flag, static_cast<double>(*settings.n), 1, kMostCalls);
+    result.config.emplace_back("n", *settings.n);
+  }
+  if (settings.warmup) {
+    require_within(warmup_flag, static_cast<double>(*settings.warmup), 0, kMostCalls);
+    result.config.emplace_back("warmup", *settings.warmup);
+  }
+}
+
 std::unique_ptr<SampledRows> open_sampled(const Lineup& lineup, const BenchSettings& settings) {
   auto source = lineup.open_data_to_check();
   return source ? std::make_unique<SampledRows>(std::move(source), settings, lineup.takes_rows()) : nullptr;
@@ -127,10 +150,11 @@ void time_lineup(Lineup& lineup, SampledRows* data, BenchSettings settings, cons
                  Result& result) {
   if (!lineup.any_alive()) return;
   const Feed pool = draw_pool(lineup, data, settings, options.progress, result);
-  const bool has_reference = lineup.subjects()[0].alive();
+  const bool has_reference = lineup.subjects()[0].runner.has_value();
   std::vector<BenchTarget> targets;
   for (Subject& subject : lineup.subjects()) {
-    if (subject.alive()) targets.push_back({subject.target, subject.own_inputs(pool)});
+    subject.attempt(
+        [&](Runner& /*runner*/) { targets.push_back({subject.target, subject.own_inputs(pool)}); });
     subject.runner.reset();
   }
   if (options.progress) settings.progress = [&](double share) { options.progress("Timing", share); };

@@ -38,6 +38,10 @@ class SampledRows : public RowSource {
   bool ended_ = false;
 };
 
+// Throws if the number of samples or of warm-up calls makes no sense, and otherwise adds them to the config.
+void accept_counts(const BenchSettings& settings, std::string_view samples_flag, std::string_view warmup_flag,
+                   Result& result);
+
 // Null where there is no data.
 std::unique_ptr<SampledRows> open_sampled(const Lineup& lineup, const BenchSettings& settings);
 

@@ -49,13 +49,59 @@ Json target_json(const TargetRecord& target) {
   return json;
 }
 
+Json tolerance_json(const Tolerance& tolerance) {
+  const auto if_used = [](double value) { return value > 0 ? Json(value) : Json(); };
+  return {{"rtol", tolerance.rtol},
+          {"atol", bounded(tolerance.atol)},
+          {"arithmetic", name_of(tolerance.arithmetic)},
+          {"atol_per_rms", if_used(tolerance.rms_share)},
+          {"steps", if_used(tolerance.steps)},
+          {"step", if_used(tolerance.step)}};
+}
+
+Json worst_json(const WorstValue& value) {
+  return {{"index", value.index},
+          {"reference", bounded(value.reference)},
+          {"candidate", bounded(value.candidate)},
+          {"abs_delta", bounded(value.distance)}};
+}
+
+Json channel_json(const ChannelError& channel) {
+  return {{"index", channel.index},
+          {"max_abs_delta", bounded(channel.max_abs)},
+          {"rms_delta", bounded(channel.rms)},
+          {"max_abs_value", channel.peak},
+          {"values_above_tolerance", channel.values_above}};
+}
+
+Json channels_json(const ChannelErrors& channels) {
+  return {{"axis", channels.axis},
+          {"count", channels.count},
+          {"ruined", channels.ruined},
+          {"worst", list_of(channels.worst, channel_json)}};
+}
+
 Json difference_json(const Difference& difference) {
   return {{"name", difference.name},
           {"kind", difference.is_label ? "label" : "score"},
           {"max_abs_delta", bounded(difference.max_abs)},
           {"mean_abs_delta", bounded(difference.mean_abs())},
           {"rows_above_tolerance", difference.rows_above_tolerance},
-          {"n_compared", difference.rows}};
+          {"n_compared", difference.rows},
+          {"values_above_tolerance", difference.values_above_tolerance},
+          {"values_compared", difference.values},
+          {"tolerance", tolerance_json(difference.tolerance)},
+          {"max_steps", difference.max_steps ? Json(bounded(*difference.max_steps)) : Json()},
+          {"worst_cosine", or_null(difference.worst_cosine)},
+          {"top1_agreement", or_null(difference.top1.value())},
+          {"top5_agreement", or_null(difference.top5.value())},
+          {"worst", list_of(difference.worst, worst_json)}};
+}
+
+Json total_json(const Difference& difference) {
+  Json json = difference_json(difference);
+  json["channels"] = difference.channels ? channels_json(*difference.channels) : Json();
+  return json;
 }
 
 Json evidence_json(const Evidence& evidence) {
@@ -71,20 +117,29 @@ Json evidence_json(const Evidence& evidence) {
           {"outputs", list_of(evidence.outputs, difference_json)}};
 }
 
-// Each output over the rows of every source, as the verdict sees it.
-std::vector<Difference> totals_of(const Comparison& comparison) {
-  std::vector<Difference> totals;
-  for (const Evidence& evidence : comparison.evidence) {
-    for (const Difference& output : evidence.outputs) {
-      const auto total = std::ranges::find(totals, output.name, &Difference::name);
-      if (total == totals.end()) {
-        totals.push_back(output);
-      } else {
-        total->add(output);
-      }
-    }
-  }
-  return totals;
+Json layer_json(const LayerRecord& layer) {
+  return {{"node", layer.node},
+          {"op", layer.op},
+          {"tensor", layer.tensor},
+          {"max_abs_delta", bounded(layer.max_abs)},
+          {"relative", bounded(layer.relative)}};
+}
+
+Json diagnosis_json(const Diagnosis& why) {
+  const auto& distances = why.from_float64;
+  return {{"cause", why.cause},
+          {"node", why.node},
+          {"op", why.op},
+          {"safe_level", or_null(why.safe_level)},
+          {"from_float64", distances ? Json{{"reference", bounded(distances->first)},
+                                            {"candidate", bounded(distances->second)}}
+                                     : Json()},
+          {"fitting_tolerance",
+           why.fitting ? Json{{"rtol", why.fitting->rtol}, {"atol", why.fitting->atol}} : Json()},
+          {"details", why.details},
+          {"hints", why.hints},
+          {"notes", why.notes},
+          {"layers", list_of(why.layers, layer_json)}};
 }
 
 Json comparison_json(const Comparison& comparison) {
@@ -93,7 +148,12 @@ Json comparison_json(const Comparison& comparison) {
           {"verdict", name_of(comparison.verdict)},
           {"explanation", comparison.explanation},
           {"advice", comparison.advice},
-          {"outputs", list_of(totals_of(comparison), difference_json)},
+          {"aspect", comparison.aspect.empty() ? Json() : Json(comparison.aspect)},
+          {"by_design", comparison.by_design},
+          {"pairing", comparison.pairing},
+          {"extra_outputs", comparison.extra_outputs},
+          {"diagnosis", comparison.diagnosis ? diagnosis_json(*comparison.diagnosis) : Json()},
+          {"outputs", list_of(comparison.totals(), total_json)},
           {"rows", list_of(comparison.evidence, evidence_json)}};
 }
 
@@ -271,6 +331,7 @@ std::string json_report(const Result& result) {
                                 {"path", runtime.path},
                                 {"remedy", runtime.remedy}});
   }
+  json["assumptions"] = result.assumptions;
   json["written"] = result.written;
   json["notes"] = result.notes;
   // A file's name need not be UTF-8.

@@ -4,62 +4,13 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "report/check_text.h"
 #include "report/layout.h"
 #include "report/model_text.h"
 #include "report/report.h"
 
 namespace kilter {
 namespace {
-
-std::string headline(const Comparison& comparison, size_t width) {
-  const auto line = [&](std::string_view label, std::string_view relation) {
-    return paragraph(label, fmt::format("{} {} {}", comparison.candidate, relation, comparison.reference),
-                     width);
-  };
-  switch (comparison.verdict) {
-    case Verdict::kPass: return line("PASS  ", "agrees with");
-    case Verdict::kFail: return line("FAIL  ", "differs from");
-    case Verdict::kInconclusive: return line("INCONCLUSIVE  ", "against");
-    default: return line("ERROR  ", "could not be compared with");
-  }
-}
-
-// One column for each source of rows.
-std::string evidence_table(const std::vector<Evidence>& columns, std::optional<double> cutoff) {
-  std::vector<Cells> rows;
-  const auto add = [&](const std::string& name, const auto& cell_of) {
-    Cells row = {name};
-    for (const Evidence& evidence : columns) row.emplace_back(cell_of(evidence));
-    if (std::any_of(row.begin() + 1, row.end(), [](const std::string& cell) { return cell != "-"; })) {
-      rows.push_back(row);
-    }
-  };
-  const auto count = [](std::optional<int64_t> value) { return value ? grouped(*value) : "-"; };
-  const auto delta = [](const Evidence& e, double value) {
-    return e.scores.rows > 0 ? fmt::format("{:.3g}", value) : "-";
-  };
-  constexpr std::array kSources = {"your rows", "built rows", "random rows"};
-  add("", [&](const Evidence& e) { return kSources.at(static_cast<size_t>(e.source)); });
-  add("rows", [](const Evidence& e) { return grouped(e.scores.rows); });
-  add("branches reached",
-      [](const Evidence& e) { return e.branches_reached ? percent_text(*e.branches_reached) : "-"; });
-  add("max difference", [&](const Evidence& e) { return delta(e, e.scores.max_abs); });
-  add("mean difference", [&](const Evidence& e) { return delta(e, e.scores.mean_abs()); });
-  add("rows over tolerance", [](const Evidence& e) { return grouped(e.scores.rows_above_tolerance); });
-  add("label flips", [&](const Evidence& e) { return count(e.label_flips); });
-  add(fmt::format("flips at {}", cutoff.value_or(0)),
-      [&](const Evidence& e) { return count(e.cutoff_flips); });
-  return table_text(rows, 1);
-}
-
-std::string comparison_text(const Comparison& comparison, const Result& result, size_t width) {
-  std::string text = headline(comparison, width);
-  if (comparison.verdict == Verdict::kError) return text;
-  if (comparison.main_evidence() != nullptr) text += evidence_table(comparison.evidence, result.cutoff);
-  if (!comparison.explanation.empty()) text += paragraph("  Cause: ", comparison.explanation, width);
-  if (!comparison.advice.empty()) text += paragraph("  Next:  ", comparison.advice, width);
-  return text;
-}
 
 bool failed_check(const Result& result, const std::string& id) {
   return std::ranges::any_of(result.comparisons, [&](const Comparison& comparison) {
@@ -149,12 +100,9 @@ std::string runtimes_text(const std::vector<RuntimeRecord>& runtimes, size_t wid
   return text;
 }
 
-std::string closing_text(const Result& result, size_t width) {
-  std::string text;
-  if (std::ranges::any_of(result.comparisons, &Comparison::main_evidence)) {
-    text += fmt::format("Tolerance: |difference| <= atol {:g} + rtol {:g} * |reference|\n",
-                        result.tolerance.atol, result.tolerance.rtol);
-  }
+std::string closing_text(const Result& result, const Room& room) {
+  const size_t width = room.width;
+  std::string text = terms_text(result, room);
   if (!result.run) {
     if (result.command != "run") text += timed_calls(result, width);
     for (const TargetRecord& target : result.targets) text += fallback_text(target, width);
@@ -164,9 +112,8 @@ std::string closing_text(const Result& result, size_t width) {
   return text;
 }
 
-}  // namespace
-
-std::string terminal_report(const Result& result, size_t width) {
+std::string report_within(const Result& result, const Room& room) {
+  const size_t width = room.width;
   std::vector<std::string> sections;
   if (const auto& conversion = result.conversion) {
     sections.push_back(paragraph(
@@ -174,9 +121,7 @@ std::string terminal_report(const Result& result, size_t width) {
         fmt::format("{}: {}; {} input", conversion->source, conversion->description, conversion->input_type),
         width));
   }
-  for (const Comparison& comparison : result.comparisons) {
-    sections.push_back(comparison_text(comparison, result, width));
-  }
+  std::ranges::copy(comparisons_text(result, room), std::back_inserter(sections));
   if (result.run) {
     sections.push_back(run_text(result, *result.run, width));
   } else if (result.command != "run") {
@@ -186,9 +131,25 @@ std::string terminal_report(const Result& result, size_t width) {
   if (result.forest) sections.push_back(forest_text(*result.forest, width));
   if (result.tflite) sections.push_back(tflite_text(*result.tflite, width));
   sections.push_back(runtimes_text(result.runtimes, width));
-  sections.push_back(closing_text(result, width));
+  sections.push_back(closing_text(result, room));
   std::erase(sections, "");
   return printable(fmt::to_string(fmt::join(sections, "\n")));
+}
+
+}  // namespace
+
+// A failed check gives up its lists, item by item, until it fits one screen.
+std::string terminal_report(const Result& result, size_t width) {
+  constexpr int64_t kScreenLines = 23;  // and one for the prompt
+  constexpr size_t kScreenWidth = 80;
+  const auto overflows = [&](size_t items) {
+    return std::ranges::count(report_within(result, {width == 0 ? kScreenWidth : width, items}), '\n') >
+           kScreenLines;
+  };
+  const bool must_fit = result.verdict != Verdict::kPass && result.latency.empty();
+  size_t items = 12;
+  while (must_fit && items > 0 && overflows(items)) --items;
+  return report_within(result, {width, items});
 }
 
 std::string error_report(const Result& result, size_t width) {

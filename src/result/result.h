@@ -19,10 +19,21 @@ enum class Verdict : uint8_t { kPass, kInconclusive, kFail, kError };
 std::string_view name_of(Verdict verdict);
 int exit_code(Verdict verdict);
 
+// What an output was computed in, from fine to coarse. It decides the default tolerance.
+enum class Arithmetic : uint8_t { kExact, kFloat32, kFloat16, kBfloat16, kQuantised };
+
+std::string_view name_of(Arithmetic arithmetic);
+
 // A value agrees when |candidate - reference| <= atol + rtol * |reference|.
 struct Tolerance {
   double rtol = 1e-5;
   double atol = 1e-5;
+  Arithmetic arithmetic = Arithmetic::kFloat32;
+  double rms_share = 0;  // if not 0, `atol` is this share of the root mean square of the reference's output
+  double step = 0;       // of a quantised output
+  double steps = 0;      // if not 0, `atol` is this many steps
+  bool is_text = false;
+  bool is_default = true;  // whether no flag set `atol`
 };
 
 // One model on one runtime.
@@ -37,6 +48,45 @@ struct TargetRecord {
   std::vector<FallbackRegion> fallback;  // the nodes that the native engine left to ONNX Runtime
 };
 
+// A value that is over the tolerance.
+struct WorstValue {
+  int64_t row = 0;  // counted from 0, over all rows of its source
+  std::string output;
+  Shape index;
+  double reference = 0;
+  double candidate = 0;
+  double distance = 0;
+};
+
+struct ChannelError {
+  int64_t index = 0;
+  double max_abs = 0;
+  double rms = 0;
+  double peak = 0;  // the size of its largest value
+  int64_t values_above = 0;
+};
+
+struct ChannelErrors {
+  size_t axis = 0;
+  int64_t count = 0;
+  double peak = 0;
+  std::vector<ChannelError> worst;  // the worst first
+  std::vector<int64_t> above;       // those with a value over the tolerance
+  std::vector<int64_t> ruined;      // those that a quantisation scale for far larger ones wipes out
+};
+
+// How often something held.
+struct Share {
+  int64_t hits = 0;
+  int64_t total = 0;
+
+  void add(bool hit) {
+    hits += hit;
+    ++total;
+  }
+  std::optional<double> value() const;
+};
+
 // How far one output, or several together, is from the reference's over some rows.
 struct Difference {
   std::string name;
@@ -47,10 +97,26 @@ struct Difference {
   double sum_abs = 0;
   int64_t rows_above_tolerance = 0;
   int64_t rows_above_1e5 = 0;  // above 1e-5, whatever the tolerance
+  int64_t values_above_tolerance = 0;
+  Tolerance tolerance;            // of the call in which it was widest
+  std::vector<WorstValue> worst;  // a few, the worst first
+  std::optional<double> max_steps;
+  // Of networks only.
+  std::optional<double> worst_cosine;  // of a row
+  Share top1;                          // the reference's best class is the candidate's best
+  Share top5;                          // or among its five best
+  std::optional<ChannelErrors> channels;
 
   double mean_abs() const { return values == 0 ? 0 : sum_abs / static_cast<double>(values); }
   void add(const Difference& other);
+
+  // Whether `worst` would take a value that far off.
+  bool has_room_for(double distance) const;
+  void keep(WorstValue value);
 };
+
+// To the one of its name, or else to the list.
+void add_by_name(std::vector<Difference>& outputs, const Difference& output);
 
 enum class RowOrigin : uint8_t { kUser, kBuilt, kRandom };
 
@@ -64,6 +130,29 @@ struct Evidence {
   std::optional<double> branches_reached;  // a share, from 0 to 1
 };
 
+// How far an inner tensor is from the reference's.
+struct LayerRecord {
+  std::string node;
+  std::string op;
+  std::string tensor;
+  double max_abs = 0;
+  double relative = 0;
+};
+
+// Where and why two networks differ, as far as that could be found.
+struct Diagnosis {
+  std::string cause;  // "weight"
+  std::string node;
+  std::string op;
+  std::optional<int> safe_level;
+  std::optional<std::pair<double, double>> from_float64;  // how far the reference is, and the candidate
+  std::optional<Tolerance> fitting;
+  std::vector<std::string> details;
+  std::vector<std::string> hints;
+  std::vector<std::string> notes;
+  std::vector<LayerRecord> layers;
+};
+
 struct Comparison {
   std::string reference;  // target ids
   std::string candidate;
@@ -71,6 +160,15 @@ struct Comparison {
   std::string explanation;  // why the verdict is not a pass
   std::string advice;       // what to do about it
   std::vector<Evidence> evidence;
+  bool is_network = false;
+  std::string aspect;                // in a check of a target against itself, what was changed: "level 0"
+  bool by_design = false;            // it passes although it differs, and `explanation` says why
+  std::vector<std::string> pairing;  // a line for each input or output that was renamed or converted
+  std::vector<std::string> extra_outputs;  // that only the candidate has
+  std::optional<Diagnosis> diagnosis;
+
+  // Each output over the rows of every source, as the verdict sees it.
+  std::vector<Difference> totals() const;
 
   // The user's rows if there were any, else generated ones; null if nothing was compared.
   const Evidence* main_evidence() const;
@@ -206,9 +304,9 @@ struct Result {
   std::string error;  // what stopped the whole command
   Settings config;
   Settings environment;
-  Tolerance tolerance;
   std::optional<double> cutoff;
-  std::vector<TargetRecord> targets;  // the reference first
+  std::vector<std::string> assumptions;  // about generated inputs, as sentences
+  std::vector<TargetRecord> targets;     // the reference first
   std::vector<Comparison> comparisons;
   std::vector<Latency> latency;
   std::vector<Speedup> speedups;

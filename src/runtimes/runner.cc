@@ -95,6 +95,8 @@ Runner::Runner(Runner&&) noexcept = default;
 Runner& Runner::operator=(Runner&&) noexcept = default;
 Runner::~Runner() = default;
 
+bool Runner::is_alive() const { return worker_->state() == ipc::Worker::State::kAlive; }
+
 void Runner::send(const Message& request) {
   // A caller may drop a start() when another target fails. Its reply must not answer this request.
   if (awaits_reply_) {

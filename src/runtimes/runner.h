@@ -74,6 +74,9 @@ class Runner {
   const Signature& signature() const { return signature_; }
   const PortDetails& details() const { return details_; }
 
+  // False once it has crashed or hung. After any other Error it can go on.
+  bool is_alive() const;
+
   // Inputs and outputs go in the signature's order. Numeric inputs are cast to the model's types, and
   // a model with a fixed batch is fed in pieces, the last one padded.
   std::vector<Value> run(const Feed& inputs);

@@ -35,7 +35,7 @@ def test_usage_errors_name_their_cause(desk):
         ("convert model.txt -o new.onnx --round nearest", "--input-type float32"),
         ("convert model.txt -o new.onnx --input-type float16", "float32|float64"),
         ("convert model.onnx -o new.onnx", "model.onnx"),
-        ("check model.txt", "candidate"),
+        ("check", "candidate"),
         ("check model.txt model.onnx --atol -1", "--atol"),
         ("check model.txt model.onnx --rtol nan", "--rtol"),
         ("check model.txt model.onnx --level 4", "--level"),

@@ -27,6 +27,11 @@ void round_thresholds(Forest& forest, Rounding rounding) {
   }
 }
 
+Forest::Child copy_leaf(Forest& forest, Forest::Child leaf) {
+  const std::span<const Forest::Vote> votes = forest.votes_of(Forest::leaf_index(leaf));
+  return forest.add_leaf(std::vector(votes.begin(), votes.end()));
+}
+
 // ONNX Runtime misreads or refuses a forest without trees, a tree without splits, and an empty set.
 void avoid_empty_parts(Forest& forest) {
   if (forest.roots.empty()) {
@@ -35,8 +40,7 @@ void avoid_empty_parts(Forest& forest) {
   }
   for (Forest::Child& root : forest.roots) {
     if (!Forest::is_leaf(root)) continue;
-    const Forest::Vote vote = forest.votes[Forest::leaf_index(root)];
-    forest.splits.push_back({.left = root, .right = forest.add_leaf({&vote, 1})});
+    forest.splits.push_back({.left = root, .right = copy_leaf(forest, root)});
     root = static_cast<Forest::Child>(forest.splits.size() - 1);
   }
   for (std::vector<double>& set : forest.sets) {
@@ -51,44 +55,57 @@ void separate_root_children(Forest& forest) {
     Forest::Split& split = forest.splits[root];
     if (split.left != ~split.right) continue;
     Forest::Child& leaf = Forest::is_leaf(split.left) ? split.left : split.right;
-    const Forest::Vote vote = forest.votes[Forest::leaf_index(leaf)];
-    leaf = forest.add_leaf({&vote, 1});
+    leaf = copy_leaf(forest, leaf);
   }
 }
 
 // ONNX's trees read values as they are. So each column that a split reads in another way gets a
 // derived copy after the input's columns, and the split moves there.
-std::string add_derived_columns(GraphBuilder& graph, Forest& forest, const std::string& input, size_t width) {
+std::string add_derived_columns(GraphBuilder& graph, Forest& forest, const std::string& input, size_t width,
+                                bool floors_codes) {
   std::vector<std::string> parts = {input};
-  for (const auto reading : {Forest::Reading::kTruncated, Forest::Reading::kZeroIsMissing}) {
+  const auto derive = [&](const auto& needs_copy, const auto& add_reading) {
     std::map<uint32_t, uint32_t> copies;
     for (const Forest::Split& split : forest.splits) {
-      if (split.reading == reading) copies[split.feature];
+      if (needs_copy(split)) copies[split.feature];
     }
-    if (copies.empty()) continue;
+    if (copies.empty()) return;
     std::vector<int64_t> columns;
     for (auto& [column, copy] : copies) {
       columns.push_back(column);
       copy = static_cast<uint32_t>(width++);
     }
     for (Forest::Split& split : forest.splits) {
-      if (split.reading != reading) continue;
+      if (!needs_copy(split)) continue;
       split.feature = copies[split.feature];
       split.reading = Forest::Reading::kPlain;
     }
-
-    const auto number = [&](double value) { return graph.scalar(value, DType::kFloat64); };
-    const std::string values =
-        graph.node("Gather", {input, graph.constant(Tensor::of(columns))}, {{"axis", 1}});
-    if (reading == Forest::Reading::kTruncated) {
-      parts.push_back(graph.node("Sub", {values, graph.node("Mod", {values, number(1)}, {{"fmod", 1}})}));
-    } else {
-      const std::string nonzero =
-          graph.node("Greater", {graph.node("Abs", {values}), number(forest.zero_band)});
-      parts.push_back(graph.node("Where", {nonzero, values, number(kNan)}));
-    }
-  }
+    parts.push_back(
+        add_reading(graph.node("Gather", {input, graph.constant(Tensor::of(columns))}, {{"axis", 1}})));
+  };
+  const auto number = [&](double value) { return graph.scalar(value, DType::kFloat64); };
+  derive([](const Forest::Split& split) { return split.reading == Forest::Reading::kTruncated; },
+         [&](const std::string& values) {
+           return graph.node("Sub", {values, graph.node("Mod", {values, number(1)}, {{"fmod", 1}})});
+         });
+  derive([](const Forest::Split& split) { return split.reading == Forest::Reading::kZeroIsMissing; },
+         [&](const std::string& values) {
+           const std::string nonzero =
+               graph.node("Greater", {graph.node("Abs", {values}), number(forest.zero_band)});
+           return graph.node("Where", {nonzero, values, number(kNan)});
+         });
+  derive([&](const Forest::Split& split) { return floors_codes && split.test == Forest::Test::kMember; },
+         [&](const std::string& values) {
+           // Older versions of ONNX Runtime have no float64 Floor. The values came from float32.
+           return graph.cast(graph.node("Floor", {graph.cast(values, DType::kFloat32)}), DType::kFloat64);
+         });
   return parts.size() == 1 ? input : graph.node("Concat", parts, {{"axis", 1}});
+}
+
+std::string add_missing_value(GraphBuilder& graph, const std::string& input, double missing) {
+  graph.require_opset(11);  // for an Equal of floats
+  const std::string is_missing = graph.node("Equal", {input, graph.scalar(missing, DType::kFloat32)});
+  return graph.node("Where", {is_missing, graph.scalar(kNan, DType::kFloat32), input});
 }
 
 std::string add_link(GraphBuilder& graph, Link link, const std::string& sums, DType dtype) {
@@ -98,6 +115,7 @@ std::string add_link(GraphBuilder& graph, Link link, const std::string& sums, DT
     case Link::kExp: return graph.node("Exp", {sums});
     case Link::kSigmoid: return graph.node("Sigmoid", {sums});
     case Link::kSoftmax: return graph.node("Softmax", {sums}, {{"axis", 1}});
+    case Link::kStep: return graph.cast(graph.node("Greater", {sums, graph.scalar(0, dtype)}), dtype);
     case Link::kSoftplus: {
       // max(s, 0) + log(1 + exp(-|s|)), which cannot overflow.
       const std::string decay = graph.node("Exp", {graph.node("Neg", {graph.node("Abs", {sums})})});
@@ -110,7 +128,7 @@ std::string add_link(GraphBuilder& graph, Link link, const std::string& sums, DT
 
 // The linked scores [N, targets], in the input's type.
 std::string add_scores(GraphBuilder& graph, const TreeModel& model, const Precision& precision) {
-  const bool narrow = precision.input_type == DType::kFloat32;
+  const bool narrow = precision.input_type == DType::kFloat32 || model.narrows_input;
   const bool is_linear = !model.linear_leaves.empty();
   if (narrow && is_linear && model.forest.leaf_count() > size_t{1} << 24) {
     fail("float32 cannot number {} linear leaves; use --input-type float64", model.forest.leaf_count());
@@ -121,17 +139,24 @@ std::string add_scores(GraphBuilder& graph, const TreeModel& model, const Precis
   if (!narrow) separate_root_children(forest);
 
   std::string input = graph.input("input", precision.input_type, {std::ssize(model.features.names)});
+  if (narrow && precision.input_type != DType::kFloat32) input = graph.cast(input, DType::kFloat32);
+  if (reads_zero_as_missing(model)) {
+    for (Forest::Split& split : forest.splits) split.reading = Forest::Reading::kZeroIsMissing;
+  } else if (model.missing) {
+    input = add_missing_value(graph, input, *model.missing);
+  }
   // ONNX Runtime sums in the type of the trees' input.
   if (narrow) input = graph.cast(input, DType::kFloat64);
-  const std::string features = add_derived_columns(graph, forest, input, model.features.names.size());
-  std::string sums =
-      narrow ? add_tree_regressor(graph, forest, features) : add_tree_ensemble(graph, forest, features);
+  const std::string features =
+      add_derived_columns(graph, forest, input, model.features.names.size(), model.floors_codes);
+  std::string sums = narrow ? add_tree_regressor(graph, forest, features, model.base)
+                            : add_tree_ensemble(graph, forest, features);
   if (is_linear) sums = add_linear_leaves(graph, model, input, sums);
 
   // A float32 sum is rounded once. Scaling it in float32 would round twice more, which exp() magnifies.
   const bool scaled = model.scale != 1;
   if (narrow && scaled && !is_linear) sums = graph.cast(sums, DType::kFloat64);
-  const DType dtype = scaled || is_linear ? DType::kFloat64 : precision.input_type;
+  const DType dtype = scaled || is_linear || !narrow ? DType::kFloat64 : DType::kFloat32;
   if (scaled) sums = graph.node("Mul", {sums, graph.scalar(model.scale, dtype)});
   const std::string scores = add_link(graph, model.link, sums, dtype);
   return dtype == precision.input_type ? scores : graph.cast(scores, precision.input_type);

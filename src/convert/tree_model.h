@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ enum class Link : uint8_t {
   kSigmoid,
   kSoftplus,  // log(1 + exp(s))
   kSoftmax,
+  kStep,  // 1 if s > 0, else 0
 };
 
 // A leaf that gives a linear function of the row, or its vote if one of those features is NaN.
@@ -30,11 +32,16 @@ struct LinearLeaf {
   std::vector<Term> terms;
 };
 
-// A tree model from any source: prediction = link(scale * sum of leaves).
+// A tree model from any source: prediction = link(scale * (base + sum of leaves)).
 struct TreeModel {
-  // Summed, with no shared subtrees. Each leaf has one vote: in tree t, for target t mod targets.
+  // Summed, with no shared subtrees. It reads the input after the three steps below.
   Forest forest;
-  std::vector<LinearLeaf> linear_leaves;  // one for each leaf, or none
+  bool narrows_input = false;     // to float32
+  std::optional<double> missing;  // a value that becomes NaN
+  bool floors_codes = false;      // a value is rounded down before it is looked for in a set
+  // One for each leaf, or none. With them, a leaf of tree t has one vote, for target t mod targets.
+  std::vector<LinearLeaf> linear_leaves;
+  std::vector<double> base;  // one for each target, or none; only with narrows_input
   double scale = 1;
   Link link = Link::kIdentity;
   bool is_classifier = false;  // with one target, that is the probability of the second class
@@ -42,5 +49,13 @@ struct TreeModel {
   std::vector<size_t> categorical_columns;  // sorted; those that hold codes
   std::string description;                  // "LightGBM binary"
 };
+
+// Whether Forest::Reading::kZeroIsMissing can stand for `model.missing`, as no split needs another reading.
+inline bool reads_zero_as_missing(const TreeModel& model) {
+  return model.missing == 0 && model.forest.sets.empty();
+}
+
+// The trees with `missing` and `floors_codes` said as further splits, which share subtrees.
+Forest forest_on_input(TreeModel model);
 
 }  // namespace kilter

@@ -66,11 +66,12 @@ class RegressorNodes {
     };
     for (size_t next = 0; next < queue.size(); ++next) {
       if (Forest::is_leaf(queue[next])) {
-        const Forest::Vote& vote = forest_.votes[Forest::leaf_index(queue[next])];
-        leaf_trees_.push_back(tree);
-        leaf_ids_.push_back(id);
-        leaf_targets_.push_back(vote.target);
-        leaf_weights_.push_back(vote.weight);
+        for (const Forest::Vote& vote : forest_.votes_of(Forest::leaf_index(queue[next]))) {
+          leaf_trees_.push_back(tree);
+          leaf_ids_.push_back(id);
+          leaf_targets_.push_back(vote.target);
+          leaf_weights_.push_back(vote.weight);
+        }
         add_node("LEAF", {}, 0, 0, 0);
         continue;
       }
@@ -140,8 +141,11 @@ std::string add_tree_ensemble(GraphBuilder& graph, const Forest& forest, const s
   return graph.node("TreeEnsemble", {features}, attributes);
 }
 
-std::string add_tree_regressor(GraphBuilder& graph, const Forest& forest, const std::string& features) {
-  return graph.node("TreeEnsembleRegressor", {features}, RegressorNodes(forest).attributes());
+std::string add_tree_regressor(GraphBuilder& graph, const Forest& forest, const std::string& features,
+                               const std::vector<double>& base) {
+  std::vector<GraphBuilder::Attribute> attributes = RegressorNodes(forest).attributes();
+  if (!base.empty()) attributes.push_back({"base_values_as_tensor", Tensor::of(base)});
+  return graph.node("TreeEnsembleRegressor", {features}, attributes);
 }
 
 }  // namespace kilter

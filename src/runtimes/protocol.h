@@ -32,11 +32,12 @@ struct LoadRequest {
   bool fallback = false;
   Path fallback_library;
   std::string signature;
+  std::optional<double> missing;
 
   static auto fields(auto& self) {
     return std::tie(self.runtime, self.library, self.model, self.level, self.threads, self.device,
                     self.fed_initializers, self.timeout_s, self.fallback, self.fallback_library,
-                    self.signature);
+                    self.signature, self.missing);
   }
 };
 

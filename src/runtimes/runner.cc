@@ -78,7 +78,7 @@ Runner::Runner(Target target, const RunSettings& settings) : target_(std::move(t
       Request::kLoad,
       LoadRequest{target_.runtime, info_.library, target_.file, info_.settings.level, info_.settings.threads,
                   info_.settings.device, target_.fed_initializers, settings.timeout_s, falls_back,
-                  falls_back ? fallback_library() : Path(), target_.signature}));
+                  falls_back ? fallback_library() : Path(), target_.signature, target_.missing}));
   Message reply = receive();
   info_.version = reply.take<std::string>();
   info_.description = reply.take<std::string>();

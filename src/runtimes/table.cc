@@ -23,11 +23,10 @@ constexpr std::array kRuntimes{
             "pip install openvino", true},
     Runtime{"lightgbm", "LightGBM", "kilter-runtime", false, "lightgbm/lib", "lib_lightgbm.so*",
             "pip install lightgbm"},
+    Runtime{"xgboost", "XGBoost", "kilter-runtime", false, "xgboost/lib", "libxgboost.so*",
+            "pip install xgboost-cpu"},
     Runtime{"python", "Python", "kilter-runtime", false, "", "python3", "pip install numpy joblib"},
 };
-
-// Names that are not typing mistakes, but have no adapter.
-constexpr std::array<std::string_view, 1> kUnsupported{"xgboost"};
 
 }  // namespace
 
@@ -37,9 +36,6 @@ const Runtime& runtime_named(std::string_view name) {
   const auto found = std::ranges::find(kRuntimes, name == "tflite" ? "litert" : name, &Runtime::name);
   if (found != kRuntimes.end()) return *found;
   const std::string names = fmt::to_string(fmt::join(std::views::transform(kRuntimes, &Runtime::name), ", "));
-  if (std::ranges::count(kUnsupported, name) > 0) {
-    fail("this version of Kilter does not support the runtime {}; use one of {}", quote(name), names);
-  }
   fail("there is no runtime {}; use one of {}", quote(name), names);
 }
 

@@ -24,6 +24,7 @@ struct Target {
   std::string signature;  // of a .tflite model; empty for its usual one
   // Inputs that have a stored value, and are fed another. They follow the other inputs.
   std::vector<std::string> fed_initializers;
+  std::optional<double> missing;  // a value that XGBoost is to take for NaN
 };
 
 // The name of an existing file is never split. `default_runtime` is asked when the text names none.

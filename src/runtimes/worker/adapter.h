@@ -57,6 +57,7 @@ extern const Adapter kLiteRtAdapter;
 extern const Adapter kTractAdapter;
 extern const Adapter kOpenVinoAdapter;
 extern const Adapter kLightGbmAdapter;
+extern const Adapter kXgboostAdapter;
 extern const Adapter kPythonAdapter;
 
 // A runtime worker's main().

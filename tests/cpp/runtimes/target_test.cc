@@ -72,7 +72,6 @@ TEST_F(TargetTest, SaysWhatIsWrong) {
       {"me@home/gone.onnx", "cannot read me@home/gone.onnx:"},
       {"m.onnx@orc", "no runtime 'orc'; use one of native, ort, litert, tract, openvino, lightgbm"},
       {"m.onnx@", "no runtime ''"},
-      {"m.onnx@xgboost", "does not support the runtime 'xgboost'"},
       {"m.onnx,level=4", "from 0 to 3, not '4'"},
       {"m.onnx,threads=two", "not 'two'"},
       {"m.onnx,speed=9", "no setting 'speed'"},

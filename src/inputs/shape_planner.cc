@@ -106,11 +106,14 @@ std::vector<ShapePlanner::Dial> ShapePlanner::dials() const {
   std::vector<Dial> dials;
   if (has(Axis::kLength) && !fixed_length_) dials.push_back({Axis::kLength, "length"});
   if (has(Axis::kHeight) || has(Axis::kWidth)) dials.push_back({Axis::kHeight, "image size"});
+  if (dials.empty() && has(Axis::kBatch) && !fixed_batch_) dials.push_back({Axis::kBatch, "first axis"});
   return dials;
 }
 
 ShapePlanner::Sizes ShapePlanner::with(Sizes sizes, const Dial& dial, int64_t size) {
-  if (dial.axis == Axis::kHeight) {
+  if (dial.axis == Axis::kBatch) {
+    sizes.batch = size;
+  } else if (dial.axis == Axis::kHeight) {
     sizes.height = sizes.width = size;
   } else {
     if (sizes.past == sizes.length) sizes.past = size;
@@ -120,12 +123,13 @@ ShapePlanner::Sizes ShapePlanner::with(Sizes sizes, const Dial& dial, int64_t si
 }
 
 int64_t ShapePlanner::size_on(const Sizes& sizes, const Dial& dial) {
+  if (dial.axis == Axis::kBatch) return sizes.batch;
   return dial.axis == Axis::kHeight ? sizes.height : sizes.length;
 }
 
 std::vector<ShapePlanner::Sizes> ShapePlanner::wishes() const {
   std::vector<Sizes> wishes{{2, 11, 4, 96, 128}, {1, 70, 9, kUsualSide, kUsualSide}, {3, 5, 17, 160, 64}};
-  if (dials().empty() && !has(Axis::kPast)) {
+  if (std::ranges::count(dials(), Axis::kBatch, &Dial::axis) == std::ssize(dials()) && !has(Axis::kPast)) {
     // Only the batch can change, and small rows are cheap.
     constexpr double kValuesInBatch = 1 << 17;
     double row_values = 1;
@@ -207,7 +211,7 @@ std::optional<ShapePlanner::Sizes> ShapePlanner::nearest(const Sizes& wish, cons
     const auto has_it = [&](const Sizes& other) { return size_on(other, dial) == size; };
     if (std::ranges::any_of(taken, has_it) || (dial.axis == Axis::kHeight && size > 1024)) continue;
     Sizes sizes = with(wish, dial, size);
-    sizes.batch = fixed_batch_.value_or(1);
+    if (dial.axis != Axis::kBatch) sizes.batch = fixed_batch_.value_or(1);
     if (refusal(graph, sizes) || refusal(0, sizes)) continue;
     const Sizes batched = with(wish, dial, size);
     return refusal(graph, batched) || refusal(0, batched) ? sizes : batched;
@@ -270,6 +274,7 @@ void ShapePlanner::note_rigid_axes(std::vector<Sizes>& chosen, Plan& plan) {
   };
   for (const Dial& dial : dials()) {
     const int64_t first = size_on(chosen[0], dial);
+    if (dial.axis == Axis::kBatch && first == 1) continue;  // told of below
     const auto is_first = [&](const Sizes& sizes) { return size_on(sizes, dial) == first; };
     if (const Sizes other = with(chosen[0], dial, first + 1);
         std::ranges::all_of(chosen, is_first) && refusal(0, other))

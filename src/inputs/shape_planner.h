@@ -38,7 +38,7 @@ class ShapePlanner {
     std::vector<size_t> totals;  // the masks that cover the cache too
   };
 
-  // The length, or the side of a square picture.
+  // A size to search along: the length, the side of a square picture, or else the first axis.
   struct Dial {
     Axis axis;
     std::string_view name;

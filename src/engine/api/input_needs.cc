@@ -235,7 +235,9 @@ void note_categories(const Visit& visit, InputUse& use) {
 }
 
 void note_quantization(const Visit& visit, InputUse& use) {
-  if (visit.position != 0 || !visit.is({"QuantizeLinear"}) || !visit.trace.is_the_input()) return;
+  if (visit.position != 0 || !visit.is({"QuantizeLinear"}) || !visit.trace.is_the_input() ||
+      visit.node.outputs[0] == kNoValue)
+    return;
   const DType dtype = visit.graph.types[visit.node.outputs[0]].dtype;
   const std::optional<double> scale = visit.scalar(1);
   const std::optional<double> zero_point = visit.type(2) != nullptr ? visit.scalar(2) : 0;

@@ -340,6 +340,13 @@ TEST_F(Inputs, AReferenceThatTakesOneLengthGetsItAndIsNamed) {
   EXPECT_EQ(generator.warnings().at(0).target, 0);
 }
 
+TEST_F(Inputs, AFirstAxisThatTakesOneSizeIsFoundToo) {
+  const std::string rigid = "(float[L] x) => (float y) <int64[2] s = {2, 5}> { y = Reshape(x, s) }";
+  EXPECT_THAT(generator_for({rigid}).shape_sets(), ElementsAre(ElementsAre(Shape{10})));
+  EXPECT_THAT(generator_for({"(float[L] x) => (float y) { y = Relu(x) }", rigid}).warnings().at(0).text,
+              HasSubstr("works at 10"));
+}
+
 TEST_F(Inputs, PicturesGetTheirChannelsFromTheWeightsAndSizesFromOtherTargets) {
   const auto convolution = [](const std::string& dims) {
     return fmt::format("(float[{}] x) => (float y) <float[1, 3, 1, 1] w = {{1, 2, 3}}> {{ y = Conv(x, w) }}",

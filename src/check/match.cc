@@ -18,7 +18,7 @@ ForestView view_of(const Subject& subject) {
 }
 
 std::string advice_for(Cause cause, const Subject& reference) {
-  const bool convertible = reference.target.runtime == "lightgbm";
+  const bool convertible = reference.target.runtime == "lightgbm" || reference.target.runtime == "xgboost";
   const std::string convert =
       fmt::format("\n  kilter convert {} -o exact.onnx", shell_word(reference.target.file.string()));
   switch (cause) {

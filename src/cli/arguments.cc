@@ -85,6 +85,8 @@ void add_common(CLI::App& command, CommonOptions& options) {
   add_list(command, "--categorical", options.categorical, "The pandas category columns, if asked for")
       ->delimiter(',')
       ->type_name("A,B");
+  command.add_option("--missing", options.missing, "A value that an XGBoost file takes for NaN")
+      ->type_name("X");
   add_choice<DecimalMark>(command, "--decimal", options.reading.decimal,
                           {{"point", DecimalMark::kPoint}, {"comma", DecimalMark::kComma}},
                           "A CSV file's decimal mark, if asked for");
@@ -251,7 +253,7 @@ void add_inspect(CLI::App& app, Job& job) {
   command.usage("Usage: kilter inspect MODEL [OPTIONS]");
   command.footer(help::kInspect);
   const auto options = std::make_shared<InspectJobOptions>();
-  add_path(command, "MODEL", options->model, "An ONNX or LightGBM file")->required()->type_name("");
+  add_path(command, "MODEL", options->model, "An ONNX, LightGBM or XGBoost file")->required()->type_name("");
   command.add_flag("--passes", options->passes, "Print the graph after import and each pass");
   add_result_files(command, options->common);
   add_shapes(command, options->common);

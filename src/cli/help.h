@@ -13,8 +13,8 @@ Exit codes: 0 pass, 1 the outputs differ, 2 error, 3 inconclusive.
 
 inline constexpr const char* kTargets =
     R"(A target is FILE[@RUNTIME][,SETTING=VALUE...], as in model.onnx@ort,threads=2.
-Runtimes: native, ort, litert, tract, openvino, lightgbm. Without one, ONNX runs
-on native and any other model on its own library.
+Runtimes: native, ort, litert, tract, openvino, lightgbm, xgboost, python.
+Without one, ONNX runs on native and any other model on its own library.
 Settings: level, threads, device, lib, signature.
 
 )";
@@ -27,8 +27,9 @@ inline constexpr const char* kConvert = R"(Choosing the input type:
     --round down     (default) LightGBM on the same float32 values, exactly.
     --round nearest  LightGBM on values such as 15.05 before they were narrowed
                      to float32: more often than down does, but not always.
+An XGBoost model takes float32 by default, and is exact with either type.
 
-The file is written only if it agrees with the LightGBM library. Where that is
+The file is written only if it agrees with the source's library. Where that is
 not installed, the file is written and said to be unverified.
 
 Examples:

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <list>
 
 #include "base/fail.h"
@@ -13,6 +14,8 @@ namespace {
 
 Conversion convert_and_record(const ConvertOptions& options, Result& result) {
   Conversion conversion = convert_source(options);
+  if (options.common.missing && (!conversion.reference || conversion.reference->runtime != "xgboost"))
+    fail("--missing is for XGBoost's own files, which {} is not", options.source.string());
   if (options.rounding && conversion.input_type != DType::kFloat32) {
     fail("--round goes with --input-type float32: a float64 model keeps its thresholds as they are");
   }
@@ -36,6 +39,7 @@ std::string verifying_command(const ConvertOptions& options) {
     for (const std::string& name : options.common.categorical)
       command += " --categorical " + shell_word(name);
   }
+  if (options.common.missing) command += fmt::format(" --missing {}", *options.common.missing);
   if (!options.common.input.empty()) command += " --input " + word(options.common.input);
   if (!options.common.feature_names.empty())
     command += " --feature-names " + word(options.common.feature_names);
@@ -90,6 +94,18 @@ void verify(const ConvertOptions& options, const Target& reference, const Output
   }
 }
 
+void excuse_drift(double drift, Comparison& comparison) {
+  const auto is_small = [&](const Evidence& evidence) { return evidence.scores.max_abs <= drift; };
+  if (comparison.verdict != Verdict::kFail || drift == 0 ||
+      !std::ranges::all_of(comparison.evidence, is_small))
+    return;
+  comparison.advice = fmt::format(
+      "XGBoost adds its leaves in float32, which can move this model's scores that far; the converted model "
+      "adds them "
+      "in float64. If that does no harm, pass --atol {:.2g}.",
+      drift * 1.1);
+}
+
 void convert(const ConvertOptions& options, Result& result) {
   if (options.output.empty()) fail("name the file to write with -o");
   accept_settings(options.check, result);
@@ -103,6 +119,7 @@ void convert(const ConvertOptions& options, Result& result) {
   const std::optional<std::string> reason = why_unverified(options, conversion);
   if (conversion.reference && !reason) verify(options, *conversion.reference, file, result);
   if (result.verdict != Verdict::kPass) {
+    for (Comparison& comparison : result.comparisons) excuse_drift(conversion.float32_drift, comparison);
     result.note(options.output.string() + " was not written" +
                 (result.verdict == Verdict::kFail ? "." : "; --no-verify writes it unchecked."));
     return;

@@ -1,14 +1,14 @@
 #include "kilter/inspect.h"
 
 #include "convert/lightgbm.h"
+#include "convert/xgboost.h"
 #include "jobs/describe_tflite.h"
 #include "jobs/frame.h"
 
 namespace kilter {
 namespace {
 
-ForestRecord describe_lightgbm(const Path& file) {
-  const TreeModel trees = read_lightgbm(file).trees;
+ForestRecord describe_trees(const Path& file, const TreeModel& trees) {
   ForestRecord record{.file = file.string(),
                       .description = trees.description,
                       .trees = std::ssize(trees.forest.roots),
@@ -30,7 +30,13 @@ Result inspect_job(const InspectJobOptions& options) {
       return;
     }
     if (is_lightgbm_file(options.model)) {
-      result.forest = describe_lightgbm(options.model);
+      result.forest = describe_trees(options.model, read_lightgbm(options.model).trees);
+      return;
+    }
+    if (is_xgboost_file(options.model)) {
+      const XgboostModel model = read_xgboost(options.model);
+      result.forest = describe_trees(options.model, model.trees);
+      for (const std::string& note : model.notes) result.note(note);
       return;
     }
     const InspectOptions wanted{

@@ -22,7 +22,8 @@ struct CommonOptions {
   ReadOptions reading;
   Path feature_names;
   std::vector<std::string> categorical;
-  ShapeSettings shapes;  // for made-up inputs
+  std::optional<double> missing;  // for XGBoost files
+  ShapeSettings shapes;           // for made-up inputs
   std::vector<std::string> ranges;
   PairSettings pairing;
   RunSettings run{.timeout_s = 120};

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "convert/xgboost.h"
 #include "inputs/endpoints.h"
 #include "jobs/describe_tflite.h"
 #include "jobs/sha256.h"
@@ -27,6 +28,7 @@ class NoRows final : public RowSource {
 std::string runtime_by_content(const Path& file) {
   if (is_meant_as_tflite(file)) return "litert";
   if (is_lightgbm_file(file)) return "lightgbm";
+  if (is_xgboost_file(file)) return "xgboost";
   // ONNX files start with their version field. Of other text, LightGBM's reader says more.
   return extension_of(file) == ".txt" && InputFile(file).read(0, 1) != "\x08" ? "lightgbm" : "native";
 }
@@ -71,6 +73,18 @@ std::optional<int64_t> shared_length(const std::vector<Port>& arrays) {
 
 size_t first_difference(const std::vector<std::string>& one, const std::vector<std::string>& other) {
   return std::ranges::mismatch(one, other).in1 - one.begin();
+}
+
+// Read here first: the library trusts the indices in its files.
+Features describe_xgboost(Subject& subject, const CommonOptions& options, Result& result) {
+  XgboostModel model = read_xgboost(subject.target.file, options.missing);
+  rename_features(model.trees.features, options);
+  for (const std::string& note : model.notes) result.note(note);
+  subject.target.missing = model.trees.missing;
+  subject.scores_rows = true;
+  subject.implies_label = model.trees.is_classifier;
+  subject.forest = std::make_shared<const Forest>(forest_on_input(model.trees));
+  return std::move(model.trees.features);
 }
 
 }  // namespace
@@ -125,6 +139,7 @@ void Lineup::add(const Target& target) {
            target.file.string(), target.runtime);
     }
     if (target.runtime == "lightgbm") describe_lightgbm(subject);
+    if (target.runtime == "xgboost") own_features_[target.id] = describe_xgboost(subject, options_, result_);
     const bool has_onnx_trees = target.runtime != "lightgbm" && skim(subject);
     Runner runner(subject.target, options_.run);
     if (const auto features =
@@ -247,7 +262,13 @@ bool Lineup::skim(Subject& subject) const {
         "model.onnx",
         file.string(), subject.target.runtime, shell_word(file.string()));
   }
-  if (tflite::is_tflite_file(file)) return false;
+  if (subject.target.runtime == "xgboost" || tflite::is_tflite_file(file)) return false;
+  if (is_xgboost_file(file)) {
+    fail(
+        "{} looks like an XGBoost model, and the runtime {} takes ONNX. Convert it first:\n  kilter convert "
+        "{} -o model.onnx",
+        file.string(), subject.target.runtime, shell_word(file.string()));
+  }
   const Skim found = skim_onnx(file);
   subject.scores_rows = found.has_ml_operators;
   if (!found.stored_inputs.empty() && !input_.empty()) {
@@ -274,6 +295,8 @@ void Lineup::read_trees(Subject& subject) {
 void Lineup::agree_on_input() {
   const Subject* first = first_running(subjects_);
   if (first == nullptr) return;
+  if (options_.missing && std::ranges::count(result_.targets, "xgboost", &TargetRecord::runtime) == 0)
+    fail("--missing is for XGBoost's own files; a converted model or a pickle has its value built in");
   if (subjects_[0].target.runtime == "saved") open_saved_outputs(*first);
   std::vector<Port> inputs = first->signature().inputs;
   agree_on_width();

@@ -13,6 +13,7 @@ namespace {
 constexpr std::array kFormats{
     &kRsmtoolSource,
     &kLightGbmSource,
+    &kXgboostSource,
 };
 
 }  // namespace

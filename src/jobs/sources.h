@@ -18,8 +18,9 @@ struct Conversion {
     std::string bytes;
   };
 
-  std::string bytes;        // the ONNX file
-  std::string description;  // "LightGBM binary, 100 trees, 30 features"
+  double float32_drift = 0;  // how far XGBoost's own rounding may move its scores
+  std::string bytes;         // the ONNX file
+  std::string description;   // "LightGBM binary, 100 trees, 30 features"
   DType input_type = DType::kFloat64;
   std::vector<std::string> notes;
   std::vector<SideFile> side_files;  // written only if the model is
@@ -35,6 +36,7 @@ struct SourceFormat {
   Conversion (*convert)(const ConvertOptions& options);
 };
 
+extern const SourceFormat kXgboostSource;
 extern const SourceFormat kLightGbmSource;
 extern const SourceFormat kRsmtoolSource;
 

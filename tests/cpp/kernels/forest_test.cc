@@ -24,6 +24,7 @@ struct Recipe {
   Forest::Aggregate aggregate = Forest::Aggregate::kSum;
   bool lopsided = false;
   bool balanced = false;
+  bool plain = false;  // only float32 thresholds, as scikit-learn has
 };
 
 // Thresholds and inputs come from one pool, so that ties are common. It has clusters of float64
@@ -62,6 +63,12 @@ Forest::Child grow(Forest& forest, const Recipe& recipe, uint32_t leaves, const 
     for (int code = -3; code < 14; ++code) {
       if (random.below(2) == 0) members.push_back(code == -1 ? -0.5 : code);
     }
+  }
+  if (recipe.plain) {
+    split.threshold = narrowed(split.threshold);
+    if (random.below(2) == 0) split.feature = 0;  // so that it has too many to rank
+    split.test = Forest::Test::kLessEqual;
+    split.reading = Forest::Reading::kPlain;
   }
   uint32_t on_left = recipe.balanced ? leaves / 2 : 1 + random.below(leaves - 1);
   if (recipe.lopsided) on_left = random.below(2) == 0 ? 1 : leaves - 1;
@@ -139,6 +146,28 @@ INSTANTIATE_TEST_SUITE_P(Forests, PackedForestTest,
                                          Recipe{"averaged_vectors", 12, 300, 9, 50, 4, true, kAverage},
                                          Recipe{"minimum", 3, 9, 4, 30, 3, true, kMin},
                                          Recipe{"maximum", 11, 9, 4, 30, 2, false, kMax},
+                                         Recipe{.name = "deep",
+                                                .trees = 25,
+                                                .leaves = 300,
+                                                .features = 9,
+                                                .distinct_values = 3000,
+                                                .plain = true},
+                                         Recipe{.name = "deep_classes",
+                                                .trees = 14,
+                                                .leaves = 200,
+                                                .features = 3,
+                                                .distinct_values = 3000,
+                                                .targets = 3,
+                                                .plain = true},
+                                         Recipe{.name = "deep_wide_vectors",
+                                                .trees = 13,
+                                                .leaves = 400,
+                                                .features = 300,
+                                                .distinct_values = 3000,
+                                                .targets = 6,
+                                                .vector_leaves = true,
+                                                .aggregate = kAverage,
+                                                .plain = true},
                                          Recipe{.name = "chains",
                                                 .trees = 4,
                                                 .leaves = 400,

@@ -5,6 +5,7 @@
 
 #include "base/thread_pool.h"
 #include "engine/kernels/forest/columns.h"
+#include "engine/kernels/forest/deep_walker.h"
 #include "engine/kernels/forest/sweeper.h"
 #include "engine/kernels/forest/walker.h"
 
@@ -34,10 +35,12 @@ class PackedForest {
 
   std::shared_ptr<const Forest> forest_;
   Columns columns_;
-  Walker walker_;
+  std::optional<DeepWalker> deep_walker_;
+  std::optional<Walker> walker_;  // where there is no deep one
   std::optional<Sweeper> sweeper_;
   size_t fewest_to_sweep_ = SIZE_MAX;
-  size_t thread_bytes_;
+  size_t thread_bytes_ = 0;
+  double walk_cycles_ = 0;  // for a row
 };
 
 }  // namespace kilter::kernels

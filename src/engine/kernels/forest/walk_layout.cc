@@ -8,8 +8,6 @@
 namespace kilter::kernels {
 namespace {
 
-constexpr size_t kLineSlots = kCacheLine / sizeof(uint32_t);
-
 // A split whose children have no place yet. Its share of the leaves stands in for its share of the rows.
 struct Open {
   auto operator<=>(const Open&) const = default;
@@ -20,7 +18,7 @@ struct Open {
 
 }  // namespace
 
-WalkLayout::WalkLayout(const TreeList& list) : slots(2) {
+WalkLayout::WalkLayout(const TreeList& list, size_t line_slots) : slots(2) {
   std::vector<Open> near;    // below this line's entry
   std::deque<Open> entries;  // for later lines
   const auto place = [&](Forest::Child node) {
@@ -29,7 +27,7 @@ WalkLayout::WalkLayout(const TreeList& list) : slots(2) {
     slots.push_back({node});
   };
   const auto make_room = [&](size_t wanted) {
-    if (slots.size() % kLineSlots + wanted > kLineSlots) slots.resize(round_up(slots.size(), kLineSlots));
+    if (slots.size() % line_slots + wanted > line_slots) slots.resize(round_up(slots.size(), line_slots));
   };
 
   for (const TreeList::Tree& tree : list.trees) {
@@ -38,12 +36,12 @@ WalkLayout::WalkLayout(const TreeList& list) : slots(2) {
     place(tree.root);
     slots.emplace_back();  // so that no pair of children straddles two lines
     while (!near.empty() || !entries.empty()) {
-      if (near.empty() || slots.size() % kLineSlots == 0) {
+      if (near.empty() || slots.size() % line_slots == 0) {
         std::ranges::sort(near);
         entries.insert(entries.end(), near.rbegin(), near.rend());
         near.assign(1, entries.front());
         entries.pop_front();
-        make_room(std::min(size_t{2} * (near[0].leaves - 1), kLineSlots / 2));
+        make_room(std::min(size_t{2} * (near[0].leaves - 1), line_slots / 2));
       }
       std::iter_swap(std::ranges::max_element(near), near.end() - 1);
       const uint32_t parent = near.back().position;

@@ -17,7 +17,7 @@ struct WalkLayout {
     uint32_t distance = 0;  // from a split to its left child, which the right one follows
   };
 
-  explicit WalkLayout(const TreeList& list);
+  WalkLayout(const TreeList& list, size_t line_slots);
 
   std::vector<Slot> slots;
   std::vector<uint32_t> roots;  // by tree of the list

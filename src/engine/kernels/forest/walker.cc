@@ -107,7 +107,7 @@ struct Walker::Scratch {
 };
 
 Walker::Walker(const TreeList& list, const Columns& columns, std::span<const Columns::Test> tests)
-    : Walker(list, columns, tests, WalkLayout(list)) {}
+    : Walker(list, columns, tests, WalkLayout(list, kCacheLine / sizeof(uint32_t))) {}
 
 Walker::Walker(const TreeList& list, const Columns& columns, std::span<const Columns::Test> tests,
                const WalkLayout& layout)

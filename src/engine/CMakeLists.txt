@@ -17,7 +17,7 @@ target_sources(kilter_engine_ops PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/families.c
 
 # libonnx has the messages too. Loading libonnx_proto beside it, as `import onnx` would, aborts.
 kilter_layer(engine/import USES kilter_engine_ops PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
-kilter_layer(engine/passes USES kilter_engine_ops)
+kilter_layer(engine/passes USES kilter_engine_ops PRIVATE kilter_engine_kernels)
 kilter_layer(engine/exec USES kilter_engine_ir)
 kilter_layer(engine/devices USES kilter_engine_exec PRIVATE kilter_engine_ops kilter_engine_kernels kilter_ort)
 

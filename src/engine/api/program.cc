@@ -84,15 +84,18 @@ Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
 std::span<const Value> Session::run(std::span<const Tensor> inputs) {
+  impl_->context.start();
+  if (engine::Plan* plan = impl_->executor.warm_plan(inputs)) return plan->rerun();
   impl_->wrapped.resize(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) impl_->wrapped[i].tensor.borrow(inputs[i]);
   return run_values(impl_->wrapped);
 }
 
 std::span<const Value> Session::run_values(std::span<const Value> inputs) {
+  impl_->context.start();
+  if (engine::Plan* plan = impl_->executor.warm_plan(inputs)) return plan->rerun();
   impl_->pointers.clear();
   for (const Value& input : inputs) impl_->pointers.push_back(&input);
-  if (impl_->context.timeout_seconds > 0) impl_->context.started = engine::RunContext::Clock::now();
   return impl_->executor.run(impl_->pointers);
 }
 

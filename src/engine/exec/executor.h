@@ -15,6 +15,10 @@ struct RunContext {
 
   explicit RunContext(int threads) : pool(threads) {}
 
+  void start() {
+    if (timeout_seconds > 0) started = Clock::now();
+  }
+
   ThreadPool pool;
   double timeout_seconds = 0;  // 0 for none
   Clock::time_point started;   // set only if there is a timeout
@@ -28,6 +32,23 @@ class Executor {
 
   // The outputs are valid until the next run, and while the inputs are.
   std::span<const Value> run(std::span<const Value* const> inputs);
+
+  // The last plan, given these inputs and ready for rerun(), if they are like the last call's. Having
+  // the types and shapes that it was made for, they need no other check. Null otherwise.
+  template <class Input>
+  Plan* warm_plan(std::span<const Input> inputs) {
+    if (plans_.empty()) return nullptr;
+    Plan& plan = *plans_.front();
+    if (!plan.is_warm(arena_.get()) || inputs.size() != plan.input_count()) return nullptr;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if constexpr (std::is_same_v<Input, Tensor>) {
+        if (!plan.offer(i, inputs[i])) return nullptr;
+      } else if (inputs[i].kind != ValueKind::kTensor || !plan.offer(i, inputs[i].tensor)) {
+        return nullptr;
+      }
+    }
+    return &plan;
+  }
 
   // Plans for inputs that need have no elements, and gives the size of the arena that they would take.
   size_t arena_bytes_for(std::span<const Value* const> inputs) { return plan_for(inputs).arena_bytes(); }

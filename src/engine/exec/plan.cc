@@ -1,5 +1,6 @@
 #include "engine/exec/plan.h"
 
+#include "engine/ir/placed_error.h"
 #include "engine/ir/value_copy.h"
 
 namespace kilter::engine {
@@ -95,6 +96,29 @@ void Plan::run_open(Step& step) {
   }
 }
 
+[[gnu::always_inline]] inline void Plan::run_steps() {
+  for (Step& step : steps_) {
+    try {
+      switch (step.mode) {
+        case Mode::kFixed: step.kernel->run(step.call); break;
+        case Mode::kView: step.call.out(0).rebind(step.call.in(0).data()); break;
+        case Mode::kOpen: run_open(step); break;
+      }
+    } catch (const PlacedError&) {
+      throw;
+    } catch (const Error& error) {
+      fail("{}: {}", step.node->describe(), error.what());
+    }
+    for (const ValueId id : step.freed) slots_[id] = {};
+  }
+}
+
+std::span<const Value> Plan::rerun() {
+  run_steps();
+  for (const auto& [output, slot] : output_slots_) output->rebind(slot->data());
+  return outputs_;
+}
+
 std::span<const Value> Plan::run(std::span<const Value* const> inputs, std::byte* arena) {
   if (arena != arena_) attach(arena);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -105,17 +129,7 @@ std::span<const Value> Plan::run(std::span<const Value* const> inputs, std::byte
       copy_value(*inputs[i], slots_[id]);
     }
   }
-  for (Step& step : steps_) {
-    with_context([&] { return step.node->describe(); },
-                 [&] {
-                   switch (step.mode) {
-                     case Mode::kFixed: step.kernel->run(step.call); break;
-                     case Mode::kView: step.call.out(0).rebind(step.call.in(0).data()); break;
-                     case Mode::kOpen: run_open(step); break;
-                   }
-                 });
-    for (const ValueId id : step.freed) slots_[id] = {};
-  }
+  run_steps();
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Value& slot = slots_[graph_->outputs[i]];
     if (output_is_fixed_[i]) {

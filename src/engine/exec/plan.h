@@ -48,6 +48,25 @@ class Plan {
 
   std::span<const Value> run(std::span<const Value* const> inputs, std::byte* arena);
 
+  // Whether it has run in this arena, takes only tensors, and gives outputs of fixed shapes. Then
+  // offer() and rerun() can stand for run().
+  bool is_warm(const std::byte* arena) const { return arena == arena_ && arena != nullptr && is_plain_; }
+  size_t input_count() const { return input_slots_.size(); }
+
+  // Takes the input, unless it has another type or shape than was planned, or a run would overwrite it.
+  bool offer(size_t index, const Tensor& input) {
+    Tensor& slot = *input_slots_[index];
+    if (input.dtype() != slot.dtype() || input.rank() != slot.rank()) return false;
+    for (size_t axis = 0; axis < slot.rank(); ++axis) {
+      if (input.shape()[axis] != slot.shape()[axis]) return false;
+    }
+    if (input.dtype() == DType::kString && lies_in_any(input.data(), strings_)) return false;
+    slot.rebind(input.data());
+    return !lies_within(input.data(), arena_, arena_bytes_);
+  }
+
+  std::span<const Value> rerun();
+
  private:
   enum class Mode : uint8_t { kFixed, kView, kOpen };
 
@@ -64,6 +83,7 @@ class Plan {
   class Planner;
 
   void attach(std::byte* arena);
+  void run_steps();
   void run_open(Step& step);
   void allocate_outputs(Step& step) const;
 
@@ -75,6 +95,9 @@ class Plan {
   std::vector<Step> steps_;
   std::vector<Value> outputs_;
   std::vector<bool> output_is_fixed_;
+  std::vector<Tensor*> input_slots_;
+  std::vector<std::pair<Tensor*, const Tensor*>> output_slots_;  // each output, and where it is made
+  bool is_plain_ = false;
   AlignedVector<std::byte> open_scratch_;
   size_t arena_bytes_ = 0;
   std::byte* arena_ = nullptr;

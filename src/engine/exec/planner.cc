@@ -41,6 +41,12 @@ class Plan::Planner {
       plan_->outputs_.push_back(slot(id));
       plan_->output_is_fixed_.push_back(has_shape(id) && !homes_[owners_[id]].on_heap);
     }
+    for (const ValueId id : graph.inputs) plan_->input_slots_.push_back(&slot(id).tensor);
+    for (size_t i = 0; i < graph.outputs.size(); ++i)
+      plan_->output_slots_.emplace_back(&plan_->outputs_[i].tensor, &slot(graph.outputs[i]).tensor);
+    plan_->is_plain_ =
+        std::ranges::all_of(graph.inputs, [&](ValueId id) { return graph.types[id].is_tensor(); }) &&
+        std::ranges::all_of(plan_->output_is_fixed_, std::identity());
   }
 
  private:

@@ -40,6 +40,8 @@ constexpr std::array kPasses{
     Pass{"fold_scalers", 3, in_every_graph<fold_scalers>},
     Pass{"fuse_clamps", 2, in_every_graph<fuse_clamps>},
     Pass{"remove_dead_code", 2, in_every_graph<remove_dead_code>},
+    Pass{"fuse_rows", 2, fuse_rows},
+    Pass{"remove_dead_code", 2, remove_dead_code},
 };
 
 }  // namespace

@@ -52,6 +52,10 @@ void fuse_biases(Graph& graph);
 // Relu or Clip after Conv, Gemm or MatMul.
 void fuse_clamps(Graph& graph);
 
+// Nodes that work on each row alone, as preprocessing, a linear model and its link do, become one
+// row program. It leaves bodies alone, and must come last, as no pass can read what it makes.
+void fuse_rows(Graph& graph);
+
 // Level 3. These change weights, and so how results are rounded.
 
 // BatchNormalization, and arithmetic with a constant for each channel, after Conv, Gemm or MatMul.

@@ -162,13 +162,13 @@ TEST(Passes, ABiasAndAClampJoinAProduct) {
 TEST(Passes, OtherSumsAndClampsStayApart) {
   EXPECT_EQ(after_matmul(3, with("b", {3, 1}), "y = Add(p, b)"), "TiledMatMul Add");
   EXPECT_EQ(after_matmul(3, with("b", {1, 1, 3}), "y = Add(p, b)"), "TiledMatMul Add");
-  EXPECT_EQ(after_matmul(3, "", "q = Add(p, one) y = Max(p, q)"), "TiledMatMul Add Max");
-  EXPECT_EQ(after_matmul(3, "", "q = Relu(p) y = Add(q, one)"), "TiledFusedMatMul Add");
-  EXPECT_EQ(after_matmul(3, "", "q = Clip(p, , half) y = Relu(q)"), "TiledFusedMatMul Relu");
-  EXPECT_EQ(after_matmul(3, "", "y = Clip(p, one, half)"), "TiledMatMul Clip");
+  EXPECT_EQ(after_matmul(3, "", "q = Add(p, one) y = Max(p, q)"), "kilter.RowProgram(MatMul Add Max)");
+  EXPECT_EQ(after_matmul(3, "", "q = Relu(p) y = Add(q, one)"), "kilter.RowProgram(FusedMatMul Add)");
+  EXPECT_EQ(after_matmul(3, "", "q = Clip(p, , half) y = Relu(q)"), "kilter.RowProgram(FusedMatMul Relu)");
+  EXPECT_EQ(after_matmul(3, "", "y = Clip(p, one, half)"), "kilter.RowProgram(MatMul Clip)");
   EXPECT_EQ(
       kernels(3, "(float[N, 4] x) => (p, y) <" + weights("w", {4, 3}) + "> { p = MatMul(x, w) y = Relu(p) }"),
-      "TiledMatMul Relu");
+      "kilter.RowProgram(MatMul Relu)");
 }
 
 TEST(Passes, AFusedConvWithNoFastKernelStillClamps) {
@@ -194,9 +194,10 @@ TEST(Passes, NormsAreRecognised) {
   };
   EXPECT_EQ(left_of("axes=[-1]", "axes=[2]", {4}), "LayerNormalization");
   EXPECT_EQ(left_of("axes=[2, 1]", "axes=[-2, -1]", {4, 4}), "LayerNormalization Add");
-  EXPECT_EQ(left_of("axes=[-1]", "axes=[-1]", {4, 1}), "LayerNormalization Mul Add");
+  EXPECT_EQ(left_of("axes=[-1]", "axes=[-1]", {4, 1}), "LayerNormalization kilter.RowProgram(Mul Add)");
   EXPECT_EQ(left_of("axes=[1]", "axes=[-1]", {4}), "ReduceMean Sub RMSNormalization Add");
-  EXPECT_EQ(left_of("axes=[1]", "axes=[1]", {4}), "ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add");
+  EXPECT_EQ(left_of("axes=[1]", "axes=[1]", {4}),
+            "ReduceMean Sub Pow ReduceMean kilter.RowProgram(Add Sqrt Div Mul Add)");
 
   const auto rms = [](const std::string& keep) {
     return kernels(
@@ -218,9 +219,10 @@ TEST(Passes, GeluIsRecognised) {
   const std::string usual = "p = Mul(x, s) y = Mul(p, half)";
   EXPECT_EQ(by_erf("float root = {1.4142135}", usual), "Gelu");
   EXPECT_EQ(by_erf("float[1] root = {1.4142135}", "p = Mul(half, s) y = Mul(x, p)"), "Gelu");
-  EXPECT_EQ(by_erf("float root = {1.414}", usual), "Div Erf Add Mul Mul");
+  EXPECT_EQ(by_erf("float root = {1.414}", usual), "Div Erf kilter.RowProgram(Add Mul Mul)");
   EXPECT_EQ(by_erf("float[1, 1] root = {1.4142135}", usual), "Div Erf Add Mul Mul");
-  EXPECT_EQ(by_erf("float root = {1.4142135}", "p = Mul(d, s) y = Mul(p, half)"), "Div Erf Add Mul Mul");
+  EXPECT_EQ(by_erf("float root = {1.4142135}", "p = Mul(d, s) y = Mul(p, half)"),
+            "Div Erf kilter.RowProgram(Add Mul Mul)");
   EXPECT_EQ(kernels(2, graph_of("float[N]",
                                 ", float three = {3}, float k = {0.044715}, float slope = {0.7978846}", R"(
         h = Mul(x, half) c = Pow(x, three) m = Mul(c, k) a = Add(x, m) i = Mul(a, slope) t = Tanh(i)
@@ -250,11 +252,11 @@ TEST(Passes, ScalesAreFoldedIntoWeights) {
         graph_of("float[N, 2, 4]", with("w", {3, 2, 2}) + with("b", {3}) + with("v", {3}) + with("s", scale),
                  "c = Conv(x, w, b) n = BatchNormalization(c, v, b, b, v) m = Mul(n, s) y = Relu(m)"));
   };
-  EXPECT_EQ(after_conv(2, {3, 1}), "TiledConv BatchNormalization Mul Relu");
+  EXPECT_EQ(after_conv(2, {3, 1}), "TiledConv BatchNormalization kilter.RowProgram(Mul Relu)");
   EXPECT_EQ(after_conv(3, {3, 1}), "TiledFusedConv");
-  EXPECT_EQ(after_conv(3, {3}), "TiledConv Mul Relu");
+  EXPECT_EQ(after_conv(3, {3}), "TiledConv kilter.RowProgram(Mul Relu)");
   EXPECT_EQ(after_matmul(3, with("s", {3}), "q = Sub(p, s) y = Div(q, s)"), "TiledFusedMatMul");
-  EXPECT_EQ(after_matmul(3, with("s", {3}), "y = Div(s, p)"), "TiledMatMul Div");
+  EXPECT_EQ(after_matmul(3, with("s", {3}), "y = Div(s, p)"), "kilter.RowProgram(MatMul Div)");
   EXPECT_EQ(kernels(3, graph_of("float[N, 3, 4]", with("w", {4, 3}) + with("v", {3}),
                                 "p = MatMul(x, w) y = BatchNormalization(p, v, v, v, v)")),
             "TiledMatMul BatchNormalization");
@@ -269,8 +271,8 @@ TEST(Passes, AScaleThatWouldSpoilAWeightIsNotFolded) {
   };
   EXPECT_EQ(left_of("2", "Mul"), "TiledFusedMatMul");
   for (const char* scale : {"0", "inf", "nan", "1e-20", "1e20"}) {
-    EXPECT_EQ(left_of(scale, "Mul"), "TiledMatMul Mul") << scale;
-    EXPECT_EQ(left_of(scale, "Div"), "TiledMatMul Div") << scale;
+    EXPECT_EQ(left_of(scale, "Mul"), "kilter.RowProgram(MatMul Mul)") << scale;
+    EXPECT_EQ(left_of(scale, "Div"), "kilter.RowProgram(MatMul Div)") << scale;
   }
 }
 
@@ -281,9 +283,9 @@ TEST(Passes, AScalerJoinsALinearModelUnlessDigitsWouldGo) {
         label, scores = ai.onnx.ml.LinearClassifier<coefficients=[1.0, -2.0, 0.7, 3.0], intercepts=[0.1, 0.2],
                                                     classlabels_ints=[4, 7]>(s) })");
   };
-  EXPECT_EQ(left_of(2, "-1.5"), "ai.onnx.ml.Scaler ai.onnx.ml.LinearClassifier");
-  EXPECT_EQ(left_of(3, "-1.5"), "ai.onnx.ml.LinearClassifier");
-  EXPECT_EQ(left_of(3, "1e6"), "ai.onnx.ml.Scaler ai.onnx.ml.LinearClassifier");
+  EXPECT_EQ(left_of(2, "-1.5"), "kilter.RowProgram(Scaler LinearClassifier)");
+  EXPECT_EQ(left_of(3, "-1.5"), "kilter.RowProgram(LinearClassifier)");
+  EXPECT_EQ(left_of(3, "1e6"), "kilter.RowProgram(Scaler LinearClassifier)");
 }
 
 // 2^24 + 1 + 1 is 2^24 in float32, and the stump tells that from the true sum.

@@ -72,6 +72,32 @@ TEST(Session, AWarmCallAllocatesNothing) {
   }
 }
 
+TEST(Session, AFusedPipelineIsOneStepThatAllocatesNothing) {
+  const Program program = Program::from_bytes(model(R"((double[N, 2] x) => (string[N] label, maps)
+    <int64[1] first = {0}, int64[1] second = {1}> {
+    number = ai.onnx.ml.ArrayFeatureExtractor(x, first)
+    filled = ai.onnx.ml.Imputer<imputed_value_floats = [1.0], replaced_value_float = 0.0>(number)
+    scaled = ai.onnx.ml.Scaler<offset = [1.0], scale = [2.0]>(filled)
+    code = Gather<axis = 1>(x, second)
+    hot = ai.onnx.ml.OneHotEncoder<cats_int64s = [0, 1]>(code)
+    flat = Flatten(hot)
+    joined = Concat<axis = 1>(scaled, flat)
+    label, scores = ai.onnx.ml.LinearClassifier<coefficients = [1.0, -1.0, 1.0], intercepts = [0.0],
+      classlabels_strings = ["no", "yes, at such length as to need the heap"], post_transform = "LOGISTIC">(joined)
+    shares = ai.onnx.ml.Normalizer<norm = "L1">(scores)
+    maps = ai.onnx.ml.ZipMap<classlabels_strings = ["no", "yes"]>(shares) })"),
+                                              {.level = 2});
+  EXPECT_THAT(program.kernel_names(), testing::ElementsAre(testing::StartsWith("kilter.RowProgram")));
+  Session session(program);
+  for (const Tensor& batch : {rows_of(1, 1), rows_of(37, 1)}) {
+    session.run({&batch, 1});
+    const size_t before = allocations;
+    const std::span<const Value> outputs = session.run({&batch, 1});
+    EXPECT_EQ(allocations, before);
+    EXPECT_THAT(outputs[0].tensor.values<std::string>().back(), testing::StartsWith("yes"));
+  }
+}
+
 TEST(Session, ServesMoreShapesThanItKeepsPlansFor) {
   Session session(Program::from_bytes(classifier()));
   for (int64_t call = 0; call < 60; ++call) {

@@ -2,20 +2,24 @@
 
 #include "engine/devices/cpu/lowerings.h"
 #include "engine/kernels/instruction_set.h"
+#include "engine/ops/replaced.h"
 
 namespace kilter::engine {
 namespace {
 
 class ReferenceKernel final : public Kernel {
  public:
-  explicit ReferenceKernel(const Node& node) : type_(node.type), op_(node.op) {}
+  explicit ReferenceKernel(const Node& node) : name_(node.type), op_(node.op) {
+    if (const auto* replaced = node.attributes.find<std::string>(kReplacesAttribute))
+      name_ += "(" + *replaced + ")";
+  }
 
-  std::string name() const override { return type_; }
+  std::string name() const override { return name_; }
   size_t bind(const Call& call) const override { return op_->scratch_bytes(call); }
   void run(const Call& call) const override { op_->run(call); }
 
  private:
-  std::string type_;
+  std::string name_;
   std::shared_ptr<const Op> op_;
 };
 

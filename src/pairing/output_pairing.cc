@@ -39,10 +39,11 @@ void regroup(Outputs& saved, const Outputs& other) {
     if (whole.value.kind == ValueKind::kTensor) continue;
     const std::string& name = whole.slot.port.name;
     const auto take = [&](const std::string& part) -> std::optional<Tensor> {
+      const std::string wanted = fmt::format("{}/{}", name, part);
       const auto found = std::ranges::find_if(
-          saved.list, [&](const Output& output) { return output.slot.port.name == name + "/" + part; });
+          saved.list, [&](const Output& output) { return output.slot.port.name == wanted; });
       if (found == saved.list.end()) return std::nullopt;
-      const Tensor tensor = found->value.tensor;
+      Tensor tensor = found->value.tensor;
       saved.list.erase(found);
       return tensor;
     };

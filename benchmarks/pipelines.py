@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from measure import FOLDER, Score, checked_bench, microseconds_a_row, prepare, p
 GOAL = 20.0
 FEATURES = 16
 ROWS = 4096
-TRANSFORMS = {
+TRANSFORMS: dict[str, Callable[[pd.Series], pd.Series]] = {
     "raw": lambda x: x,
     "sqrt": np.sqrt,
     "log": np.log,

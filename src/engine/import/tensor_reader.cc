@@ -42,7 +42,7 @@ void require_filled(size_t found, size_t needed, std::string_view unit, const Sh
 
 // Shares the bytes, unless they are misaligned or are booleans, which must be 0 or 1.
 Tensor adopt(DType dtype, const Shape& shape, const char* bytes, std::shared_ptr<void> owner) {
-  const Tensor view = Tensor::view(dtype, shape, bytes, std::move(owner));
+  Tensor view = Tensor::view(dtype, shape, bytes, std::move(owner));
   const size_t alignment = std::min(ceil_div(bits_of(dtype), 8), sizeof(double));
   if (dtype != DType::kBool && reinterpret_cast<uintptr_t>(bytes) % alignment == 0) return view;
   Tensor copy = view.clone();

@@ -62,11 +62,9 @@ std::string advice_for(const Difference& output, const std::vector<Difference>& 
   }
   if (output.max_steps && std::isfinite(steps)) {
     return fmt::format(
-        "Quantisation error grows from layer to layer, and only your task can say how much is too much. {} "
-        "--steps {:.0f} accepts it.",
-        origin == RowOrigin::kUser ? "If the agreement above is enough,"
-                                   : "Judge top-1 agreement on real data, with --input.",
-        std::floor(steps) + 1);
+        "Quantisation error grows through a deep network, so steps cannot tell it from a fault: judge by the "
+        "agreement above{}. --steps {:.0f} would accept this.",
+        origin == RowOrigin::kUser ? "" : ", on real data (--input)", std::floor(steps) + 1);
   }
   const double size = output.channels ? output.channels->peak : std::abs(output.worst[0].reference);
   const double small = output.tolerance.arithmetic == Arithmetic::kFloat32 ? 1e-3 : 1e-1;
@@ -105,6 +103,12 @@ void describe_failure(Comparison& comparison) {
         "Quantise the large and the small values apart: keep them as separate outputs, or bring "
         "them to one range before they are joined.";
   } else {
+    if (output.max_steps && std::isfinite(*output.max_steps)) {
+      lines.push_back(
+          fmt::format("{} is up to {:.3g} quantisation steps off, and rounding it explains only one.",
+                      quote(output.name), *output.max_steps));
+      if (*output.max_steps <= 1) lines.clear();
+    }
     lines.push_back(confinement_text(output));
     comparison.advice = advice_for(output, outputs, comparison.evidence.at(0).source);
   }

@@ -18,9 +18,18 @@ Tensor shortened(const Tensor& tensor, size_t axis, int64_t length) {
   return cut;
 }
 
-// Without names, the second axis is taken to be the length everywhere.
-bool is_length(const Dims& dims, size_t axis, const Dim& length) {
-  return dims[axis] == length && (!length.symbol.empty() || axis == 1);
+// Exporters call an axis that the user did not name "input_ids_1", "s21" or "unk__7".
+bool says_nothing(const Port& input, const std::string& symbol) {
+  return symbol.empty() || symbol.starts_with(input.name + "_") || symbol.starts_with("unk_") ||
+         (symbol[0] == 's' && parse_integer(symbol.substr(1)));
+}
+
+// Where names do not tell, it is the second axis.
+bool is_length(const Port& input, const Dims& dims, size_t axis, const Dim& length) {
+  const Dim& dim = dims[axis];
+  if (dim.known()) return false;
+  if (!dim.symbol.empty() && dim == length) return true;
+  return axis == 1 && says_nothing(input, dim.symbol) && input.name.find("decoder") == std::string::npos;
 }
 
 template <class Cut>
@@ -47,6 +56,7 @@ bool has_separate_rows(const std::vector<Port>& inputs) {
   constexpr std::array kWordsForSteps = {"seq", "len", "time", "step", "token", "frame", "node"};
   return std::ranges::none_of(inputs, [&](const Port& input) {
     if (!input.dims || input.dims->empty() || input.dims->front().known()) return true;
+    if (says_nothing(input, input.dims->front().symbol)) return false;
     const std::string name = ascii_lower(input.dims->front().symbol);
     const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };
     return !has("batch") && std::ranges::any_of(kWordsForSteps, has);
@@ -64,7 +74,7 @@ std::optional<size_t> find_padding_mask(const std::vector<Port>& inputs) {
   for (const Port& input : inputs) {
     const Dims dims = input.dims.value_or(Dims{});
     for (size_t axis = 1; axis < dims.size(); ++axis) {
-      if (!dims[axis].known() && !is_length(dims, axis, mask->dims->back())) return std::nullopt;
+      if (!dims[axis].known() && !is_length(input, dims, axis, mask->dims->back())) return std::nullopt;
     }
   }
   return mask - inputs.begin();
@@ -88,7 +98,7 @@ std::optional<Feed> without_padding(const Feed& row, const std::vector<Port>& in
     const Dims dims = inputs[i].dims.value_or(Dims{});
     Tensor& tensor = bare[i].tensor;
     for (size_t axis = 1; axis < std::min(dims.size(), tensor.rank()); ++axis) {
-      if (!is_length(dims, axis, length)) continue;
+      if (!is_length(inputs[i], dims, axis, length)) continue;
       if (tensor.shape()[axis] != std::ssize(marks)) return std::nullopt;
       tensor = shortened(tensor, axis, padding - marks.begin());
     }

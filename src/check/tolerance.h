@@ -19,7 +19,7 @@ struct ToleranceSettings {
   bool plain = false;  // float32 networks get the default of forests
 };
 
-// What a quantised output may differ by. LiteRT's own tests of converted models allow the same.
+// Rounding an output costs half a step on each side. This leaves room for a few roundings before it.
 inline constexpr double kDefaultSteps = 4;
 
 // NaN agrees with NaN only, and an infinity with itself only.

@@ -78,6 +78,15 @@ void note_steps(const Slot& slot, OutputPair& pair) {
   pair.representable = {std::max(span.first, other.first), std::min(span.second, other.second)};
 }
 
+// Integers of over 53 bits can differ and yet be one float64.
+void keep_apart(const Tensor& expected, const Tensor& found, OutputPair& pair) {
+  const std::vector<double> flips = flips_between(expected, found);
+  for (size_t i = 0; i < flips.size(); ++i) {
+    if (flips[i] != 0 && pair.reference[i] == pair.candidate[i])
+      pair.candidate[i] = std::nextafter(pair.candidate[i], HUGE_VAL);
+  }
+}
+
 class Pairer {
  public:
   Pairer(const Sides& sides, double rtol, double atol)
@@ -168,6 +177,7 @@ class Pairer {
     } else {
       pair.reference = to_vector<double>(expected);
       pair.candidate = to_vector<double>(found);
+      if (!is_floating(expected.dtype()) && !is_floating(found.dtype())) keep_apart(expected, found, pair);
     }
     pairing_.pairs.push_back(std::move(pair));
   }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "base/text.h"
 #include "report/layout.h"
@@ -130,7 +132,10 @@ std::string outputs_table(const Comparison& comparison, const Room& room) {
 std::string cause_text(const Comparison& comparison, const Room& room) {
   std::string cause = comparison.explanation;
   if (const auto& why = comparison.diagnosis) {
-    for (size_t i = 0; i < std::min(why->details.size(), room.items); ++i) cause += "\n" + why->details[i];
+    // They go on from the first line, which names the node.
+    std::string details;
+    for (size_t i = 0; i < std::min(why->details.size(), room.items); ++i) details += "\n" + why->details[i];
+    cause.insert(std::min(cause.find('\n'), cause.size()), details);
   }
   return (cause.empty() ? "" : paragraph("  Cause: ", cause, room.width)) +
          (comparison.advice.empty() ? "" : paragraph("  Next:  ", comparison.advice, room.width));
@@ -153,7 +158,13 @@ std::string comparison_text(const Comparison& comparison, const Result& result, 
 }
 
 std::string self_check_text(const Result& result, const Room& room) {
-  const Comparison& worst = *std::ranges::max_element(result.comparisons, {}, &Comparison::verdict);
+  Comparison worst = *std::ranges::max_element(result.comparisons, {}, [](const Comparison& one) {
+    const Evidence* evidence = one.main_evidence();
+    return std::pair(one.verdict, evidence == nullptr ? HUGE_VAL : evidence->scores.max_abs);
+  });
+  if (worst.verdict == Verdict::kFail && worst.candidate != worst.reference)
+    worst.explanation =
+        fmt::format("The candidate here is the target with {}.\n{}", worst.aspect, worst.explanation);
   constexpr std::array<std::pair<const char*, const char*>, 4> kWords = {
       {{"PASS  ", "agrees with itself"},
        {"INCONCLUSIVE  ", "against itself"},
@@ -185,7 +196,9 @@ std::string rule_text(const Tolerance& tolerance) {
                                                      : fmt::format("{:g}", tolerance.atol);
   const bool is_half =
       tolerance.arithmetic == Arithmetic::kFloat16 || tolerance.arithmetic == Arithmetic::kBfloat16;
-  return fmt::format("|difference| <= atol {} + rtol {:g} * |reference|{}", atol, tolerance.rtol,
+  const bool is_absolute = tolerance.steps > 0 && tolerance.rtol == 0;
+  return fmt::format("|difference| <= atol {}{}{}", atol,
+                     is_absolute ? "" : fmt::format(" + rtol {:g} * |reference|", tolerance.rtol),
                      is_half ? fmt::format(" ({})", name_of(tolerance.arithmetic)) : "");
 }
 
@@ -196,10 +209,13 @@ void add_once(std::vector<std::string>& list, const std::string& item) {
 // Each rule once, with its outputs if there are several rules.
 std::vector<std::string> tolerance_lines(const Result& result) {
   std::vector<std::string> rules;
+  std::set<std::string> seen;
   std::map<std::string, std::vector<std::string>> outputs_by_rule;
   for (const Comparison& comparison : result.comparisons) {
     for (const Difference& output : outputs_by_concern(comparison)) {
-      if (output.is_label) continue;
+      // Against itself, an output has one rule, although a step taken from its range may vary a little.
+      const bool is_new = seen.insert(output.name).second;
+      if (output.is_label || (!is_new && !comparison.aspect.empty())) continue;
       const std::string rule = rule_text(output.tolerance);
       add_once(rules, rule);
       add_once(outputs_by_rule[rule], output.name);
@@ -246,7 +262,10 @@ std::string terms_text(const Result& result, const Room& room) {
   std::vector<std::string> pairing;
   bool is_generated = !result.assumptions.empty();
   for (const Comparison& comparison : result.comparisons) {
-    for (const std::string& line : comparison.pairing) add_once(pairing, line);
+    // Those between candidates follow from these.
+    if (comparison.reference == result.comparisons[0].reference) {
+      for (const std::string& line : comparison.pairing) add_once(pairing, line);
+    }
     const Evidence* evidence = comparison.main_evidence();
     is_generated |= comparison.is_network && evidence != nullptr && evidence->source == RowOrigin::kRandom;
   }

@@ -29,6 +29,13 @@ def test_a_sound_encoder_agrees_with_itself_in_every_way(shop, runtime):
     assert f"PASS  m.onnx@{runtime} agrees with itself" in result["stdout"]
 
 
+def test_axes_that_an_exporter_named_are_still_a_batch_and_a_length(shop):
+    shop.model("""g (float[tokens_0, tokens_1] tokens, float[mask_0, mask_1] mask) => (float[?, ?] y) {
+      y = Mul(tokens, mask) }""")
+    np.savez(shop / "in.npz", tokens=np.ones((2, 3)), mask=[[1, 1, 1], [1, 1, 0]])
+    assert {"a row alone", "no padding"} <= set(verdicts(shop("check m.onnx --input in.npz")))
+
+
 def test_a_row_that_depends_on_its_batch_fails(shop):
     shop.model("g (float[batch, 4] x) => (float[batch, 4] y) { y = Softmax<axis = 0>(x) }")
     result = shop("check m.onnx", expect=1)
@@ -59,7 +66,8 @@ def test_dynamic_quantisation_differs_by_design(shop):
 @pytest.mark.parametrize(("pooled", "expect"), [("ReduceSum", 0), ("ReduceMean", 1)])
 def test_padding_that_leaks_past_the_mask_fails(shop, pooled, expect):
     shop.model(f"""g (float[batch, length] x, int64[batch, length] attention_mask) => (float[batch, 1] y)
-      <int64[1] axes = {{1}}> {{ m = Cast<to = 1>(attention_mask) kept = Mul(x, m) y = {pooled}(kept, axes) }}""")
+      <int64[1] axes = {{1}}> {{
+      m = Cast<to = 1>(attention_mask) kept = Mul(x, m) y = {pooled}(kept, axes) }}""")
     result = shop("check m.onnx", expect=expect)
     assert verdicts(result)["no padding"] == result["verdict"]
     assert ("Padding changes the outputs" in result["said"]) == bool(expect)

@@ -288,7 +288,8 @@ def test_a_loop_without_end_meets_the_timeout(shop, flags, cause):
 def test_check_and_bench_take_shapes(shop):
     shop.model(DECODER)
     shop("check m.onnx@ort m.onnx --seq-len 3 --save-outputs")
-    assert np.load(shop / "outputs/1-m.onnx.npz")["mask"].shape[1] == 6
+    fed = np.load(shop / "outputs/1-m.onnx.npz")
+    assert (fed["x"].shape[1], fed["mask"].shape[1]) == (3, 3 + fed["cache"].shape[1])
     for flags, batches in [("--batch 1,4 --seq-len 3", [1, 4]), ("--shape x=5x1x2", [5])]:
         assert [row["batch"] for row in shop(f"bench m.onnx --n 3 {flags}")["latency"]] == batches
     shop.model(
@@ -318,7 +319,7 @@ def test_external_data_over_2_gb_is_found_and_not_read(shop):
     for words, expected in [
         ("inspect elsewhere/m.onnx", f"{parameters + 1:,} in 2.10 GiB"),
         ("run elsewhere/m.onnx", "3 to 3"),
-        ("check elsewhere/m.onnx,level=0 elsewhere/m.onnx", "PASS"),
+        ("check elsewhere/m.onnx,level=0 elsewhere/m.onnx --range i=0:1", "PASS"),
     ]:
         command = [sys.executable, "-c", report, shop.kilter.path, *words.split()]
         said = subprocess.check_output(command, cwd=shop.folder, text=True)

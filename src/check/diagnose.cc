@@ -120,6 +120,7 @@ void diagnose(Match& match, const Path& repro, Comparison& comparison, Result& r
   if (has_ruined_channel(comparison)) lines.clear();
   comparison.explanation = lines + comparison.explanation;
   if (!why.next_step.empty() && !has_ruined_channel(comparison)) comparison.advice = sentence(why.next_step);
+  for (const std::string& note : why.notes) result.note(sentence(note));
   if (why.written.empty()) return;
   result.written.push_back(repro.string());
   result.note("The smallest model that still differs fails with:\n  " + why.repro_command);

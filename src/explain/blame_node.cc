@@ -36,6 +36,17 @@ std::string describe_local(const Suspect& suspect) {
   return fmt::format("given the same inputs, its output is off by up to {:.2g}", suspect.local.max_abs);
 }
 
+// A quantiser puts casts and scalings around the node that the user knows.
+const Node& main_node(const Graph& graph, const Suspect& suspect) {
+  const auto rank = [](const Node* node) {
+    const auto has = [&](const char* part) { return node->op.find(part) != std::string::npos; };
+    if (has("MatMul") || has("Conv") || has("Gemm") || has("Gather")) return 2;
+    return has("uantize") || node->op == "Cast" ? 0 : 1;
+  };
+  const std::vector<const Node*> nodes = working_nodes(graph, cut_of(graph, suspect.candidate));
+  return nodes.empty() ? *suspect.node : *std::ranges::max(nodes, {}, rank);
+}
+
 std::string_view remedy_for(Cause cause) {
   switch (cause) {
     case Cause::kWeight: return "check that both files come from the same checkpoint";
@@ -63,6 +74,7 @@ class Hearing {
         suspects.push_back(std::move(suspect));
       }
     }
+    std::string aside;
     if (suspects.size() > kMostExamined) acquittal_.complete = false;
     for (size_t i = 0; i < std::min(suspects.size(), kMostExamined); ++i) {
       // The last try goes to the largest of the rest.
@@ -71,11 +83,19 @@ class Hearing {
                               ? suspects.begin() + i
                               : std::ranges::max_element(suspects.begin() + i, suspects.end(), {}, error);
       const bool is_plain = suspects.size() == 1 && acquittal_.narrowing.empty() && chosen->is_definite();
-      if (!is_plain && !matters(*chosen, suspects.size())) continue;
-      later_ = std::count_if(chosen + 1, suspects.end(),
-                             [&](const Suspect& later) { return later.node != chosen->node; });
+      if (!is_plain && !matters(*chosen, suspects.size())) {
+        if (chosen->is_definite() && aside.empty()) {
+          aside = fmt::format("{} differs too, but hardly moves this output: {}", chosen->node->title(),
+                              chosen->difference->text);
+        }
+        continue;
+      }
+      later_ = std::count_if(chosen + 1, suspects.end(), [&](const Suspect& later) {
+        return later.node != chosen->node && later.local.error > noise_of(later.coarsest);
+      });
       if (convict(refined(*chosen))) return std::nullopt;
     }
+    if (!aside.empty()) result_.details.push_back(aside);
     return acquittal_;
   }
 
@@ -85,12 +105,7 @@ class Hearing {
     acquittal_.quantised |= suspect.quantised;
     if (suspect.local.relative <= acquittal_.largest_loss) return;
     acquittal_.largest_loss = suspect.local.relative;
-    const std::vector<const Node*> nodes =
-        working_nodes(inquiry_.candidate.graph(), cut_of(inquiry_.candidate.graph(), suspect.candidate));
-    const auto weighty = std::ranges::find_if(nodes, [](const Node* node) {
-      return node->op.find("uantize") == std::string::npos && node->op != "Cast";
-    });
-    const Node& node = weighty == nodes.end() ? *suspect.node : **weighty;
+    const Node& node = main_node(inquiry_.candidate.graph(), suspect);
     acquittal_.lossiest = fmt::format("given the same inputs, {} loses most, {:.2g}% of its output",
                                       node.title(), 100 * suspect.local.relative);
     point_at(node, suspect);

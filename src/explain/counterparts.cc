@@ -48,6 +48,14 @@ bool is_telling(const Tensor& tensor) {
   return distinct.size() > 2;
 }
 
+// Whether the node casts one float to another, as a converter to float16 adds.
+bool changes_precision(const Lab& lab, const Node& node) {
+  const auto is_float = [&](const Names& names) {
+    return names.size() == 1 && lab.trace.contains(names[0]) && is_floating(lab.trace.at(names[0]).dtype());
+  };
+  return node.op == "Cast" && is_float(node.inputs) && is_float(node.outputs);
+}
+
 class Matcher {
  public:
   Matcher(const Lab& reference, const Lab& candidate)
@@ -86,13 +94,14 @@ class Matcher {
       ++shared;
       alike += other->op == node->op ? 1 : 0;
     }
-    return shared - alike <= std::max(shared / 10, 1);
+    return shared - alike <= std::max(shared / 10, 2);
   }
 
   bool have_the_same_operators() const {
     std::map<std::string, int> surplus;
     for (const Node* node : reference_nodes_) ++surplus[node->op];
     for (const Node* node : candidate_nodes_) --surplus[node->op];
+    surplus.erase("Cast");
     size_t unlike = 0;
     for (const auto& entry : surplus) unlike += std::abs(entry.second);
     return unlike <= 2 + reference_nodes_.size() / 20;
@@ -187,6 +196,14 @@ class Matcher {
           std::ranges::find_if(node->outputs, [&](const auto& name) { return pairs_.contains(name); });
       const Node* other =
           paired == node->outputs.end() ? nullptr : reference_.graph().producer(pairs_[*paired]);
+      if (other != nullptr && other->op != node->op) {
+        if (changes_precision(candidate_, *node)) {
+          if (candidate_.graph().producers.contains(node->inputs[0]))
+            pairs_.emplace(node->inputs[0], pairs_[*paired]);
+        } else if (changes_precision(reference_, *other)) {
+          other = reference_.graph().producer(other->inputs[0]);
+        }
+      }
       if (other == nullptr || other->op != node->op || other->inputs.size() != node->inputs.size()) continue;
       if (!alike_ && !do_the_same(reference_.graph(), *other, candidate_.graph(), *node)) continue;
       Names inputs = other->inputs;
@@ -222,6 +239,9 @@ class Matcher {
     for (const Node* node : candidate_nodes_) {
       for (const Node* other : by_inputs[key_of(candidate_.graph(), *node, translate)]) {
         if (do_the_same(reference_.graph(), *other, candidate_.graph(), *node)) pair_outputs(*node, *other);
+      }
+      if (changes_precision(candidate_, *node) && pairs_.contains(node->inputs[0])) {
+        pairs_.emplace(node->outputs[0], pairs_[node->inputs[0]]);
       }
     }
   }

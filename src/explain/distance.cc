@@ -96,6 +96,16 @@ bool agrees(const Tensor& reference, const Tensor& candidate, double rtol, doubl
   return std::isfinite(needed) && needed <= atol;
 }
 
+int64_t count_over(const Tensor& reference, const Tensor& candidate, double rtol) {
+  if (!are_numbers(reference, candidate)) return 0;
+  int64_t count = 0;
+  for_each_pair(reference, candidate, [&](int64_t /*index*/, double left, double right) {
+    const double apart = gap(left, right);
+    count += std::isinf(apart) || apart > rtol * std::abs(left) ? 1 : 0;
+  });
+  return count;
+}
+
 double root_mean_square(const Tensor& tensor) {
   if (!is_real_number(tensor.dtype())) return 0;
   double squares = 0;

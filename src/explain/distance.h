@@ -24,6 +24,9 @@ bool agrees(const Tensor& reference, const Tensor& candidate, double rtol, doubl
 // The least atol at which they agree. Infinite if there is none.
 double needed_atol(const Tensor& reference, const Tensor& candidate, double rtol);
 
+// Of the numbers that differ by more than that share of the reference.
+int64_t count_over(const Tensor& reference, const Tensor& candidate, double rtol);
+
 // Of the finite elements.
 double root_mean_square(const Tensor& tensor);
 

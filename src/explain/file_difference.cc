@@ -16,14 +16,25 @@ std::string both(std::string_view reference, std::string_view candidate) {
   return fmt::format("{} in the reference and {} in the candidate", reference, candidate);
 }
 
-// Converters round weights to a narrower type, and flush the smallest.
-bool same_weights(const Tensor& reference, const Tensor& candidate) {
-  if (!is_floating(reference.dtype()) || !is_floating(candidate.dtype()))
-    return agrees(reference, candidate, 0, 0);
+// Exporters fold weights in another order, and converters round them to a narrower type.
+double rounding_of(const Tensor& reference, const Tensor& candidate) {
+  if (!is_floating(reference.dtype()) || !is_floating(candidate.dtype())) return 0;
   const double epsilon = std::max(epsilon_of(reference.dtype()), epsilon_of(candidate.dtype()));
-  if (reference.dtype() == candidate.dtype())
-    return distance(reference, candidate).count == 0 || agrees(reference, candidate, epsilon, 0);
-  return agrees(reference, candidate, epsilon, epsilon * 1e-3);
+  if (epsilon <= epsilon_of(DType::kFloat32)) return 8 * epsilon;
+  return reference.dtype() == candidate.dtype() ? 0 : epsilon;
+}
+
+bool same_weights(const Tensor& reference, const Tensor& candidate) {
+  const double rounding = rounding_of(reference, candidate);
+  if (agrees(reference, candidate, rounding, 0)) return true;
+  // A narrow type flushes the smallest values, and a folded bias is the difference of larger ones.
+  if (reference.dtype() != candidate.dtype()) return agrees(reference, candidate, rounding, rounding * 1e-3);
+  return agrees(reference, candidate, rounding, rounding * std::min(root_mean_square(reference), 1.0));
+}
+
+int64_t count_changed(const Tensor& reference, const Tensor& candidate) {
+  const int64_t changed = count_over(reference, candidate, rounding_of(reference, candidate));
+  return changed > 0 ? changed : distance(reference, candidate).count;
 }
 
 std::string describe_weights(const std::string& name, const Tensor& reference, const Tensor& candidate) {
@@ -41,8 +52,9 @@ std::string describe_weights(const std::string& name, const Tensor& reference, c
       both(printable(element_text(reference, apart.worst)), printable(element_text(candidate, apart.worst)));
   if (reference.size() == 1) return fmt::format("{} is {}", subject, values);
   const std::string place = place_of(reference.shape(), apart.worst);
-  if (apart.count == 1) return fmt::format("{} differs at {} only, which is {}", subject, place, values);
-  return fmt::format("{} differs in {} of {} values, most at {}, which is {}", subject, grouped(apart.count),
+  const int64_t changed = count_changed(reference, candidate);
+  if (changed == 1) return fmt::format("{} differs at {} only, which is {}", subject, place, values);
+  return fmt::format("{} differs in {} of {} values, most at {}, which is {}", subject, grouped(changed),
                      grouped(reference.size()), place, values);
 }
 
@@ -215,7 +227,7 @@ Finding find_changed_weight(const Region& reference, const Region& candidate) {
         const Tensor& left = reference.graph.stored.at(twin);
         if (left.shape() != right.shape()) continue;
         // Exporters fold scales and transposes into weights, so a weight that is all new proves nothing.
-        if (twin == name || distance(left, right).count <= left.size() / 2) {
+        if (twin == name || count_changed(left, right) <= left.size() / 2) {
           return {{Cause::kWeight, describe_weights(name, left, right), &node}};
         }
       }

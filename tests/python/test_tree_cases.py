@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import xgboost as xgb
 
-from test_xgboost import assert_converts, everywhere
+from test_xgboost import assert_converts, assert_library_gives, everywhere
 from workshop import Workshop
-from xgboost_kinds import as_json, stored
+from xgboost_kinds import as_json, scores_of, split_rows, stored, train
 
 
 @pytest.fixture
@@ -34,6 +34,19 @@ def test_a_base_score_becomes_a_logit(shop):
     chance = 1 / (1 + np.exp(-np.log(0.2 / 0.8) - leaves))
     np.testing.assert_allclose(booster.inplace_predict(column([0, 39])), chance, atol=1e-6)
     assert_converts(shop, "m.json", column([0, 39]), np.column_stack([1 - chance, chance]))
+
+
+@pytest.mark.parametrize("kind", ["binary", "parallel", "dart"])
+def test_the_best_iteration_is_honoured(shop, kind):
+    booster = train(kind, rounds=30)
+    booster.best_iteration = 5
+    booster.save_model(shop / "m.ubj")
+    rows = split_rows(booster[:2])
+    expected = scores_of(booster, rows, iteration_range=(0, 6))
+    assert not np.allclose(expected, scores_of(booster, rows), atol=1e-3)
+    assert_converts(shop, "m.ubj", rows, expected)
+    assert "The best iteration is 5" in shop.result["said"]
+    assert_library_gives(shop, "m.ubj", rows, expected)
 
 
 def test_missing_is_not_zero(shop):

@@ -58,7 +58,7 @@ std::string evidence_table(const std::vector<Evidence>& columns, std::optional<d
 // Exporters' names differ at their ends.
 std::string short_name(const std::string& name) {
   constexpr size_t kMostBytes = 18;
-  const std::string line = one_line(name);
+  std::string line = one_line(name);
   if (line.size() <= kMostBytes) return line;
   size_t start = line.size() - kMostBytes + 3;
   while (start < line.size() && (line[start] & 0xc0) == 0x80) ++start;
@@ -171,7 +171,7 @@ std::string self_check_text(const Result& result, const Room& room) {
        {"FAIL  ", "does not agree with itself"},
        {"ERROR  ", "could not be checked against itself"}}};
   const auto [label, words] = kWords.at(static_cast<size_t>(worst.verdict));
-  const std::string text = paragraph(label, worst.reference + " " + words, room.width);
+  std::string text = paragraph(label, worst.reference + " " + words, room.width);
   if (!result.targets.empty() && !result.targets[0].error.empty()) return text;
   std::vector<Cells> rows = {{"with", "verdict", "max diff", "atol", "rows over"}};
   for (const Comparison& comparison : result.comparisons) {

@@ -8,6 +8,7 @@
 #include "base/elements.h"
 #include "base/text.h"
 #include "check/diagnose.h"
+#include "check/domain.h"
 #include "check/match.h"
 #include "check/output_saver.h"
 #include "check/refusals.h"
@@ -164,7 +165,8 @@ class Checker {
       const Tensor rows = builder.next(chunk_rows({{1, static_cast<int64_t>(features)}}));
       if (std::exchange(started, true) && rows.size() == 0) return std::nullopt;
       // A forest without splits still has its leaves to show.
-      return feed_of(rows.size() > 0 ? rows : plausible_rows(*forests[0], features, 16, run_.seed));
+      return feed_of(within_domain(
+          rows.size() > 0 ? rows : plausible_rows(*forests[0], features, 16, run_.seed), subjects_));
     };
     std::optional<Widening> widening;
     if (settings_.widen_built_rows && subjects_[0].forest) widening.emplace(*subjects_[0].forest);
@@ -198,9 +200,12 @@ class Checker {
             ? run_.shapes.shapes()
             : generator.usual_shapes(std::min<int64_t>(chunk_rows(run_.shapes.shapes()), 128));
     Random random(run_.seed);
+    const Tensor likely = likely_rows_of(subjects_);
     int made = 0;
     const auto next = [&]() -> std::optional<Rows> {
       if (made++ == kChunks) return std::nullopt;
+      if (const int64_t part = likely.size() > 0 ? likely.shape()[0] / kChunks : 0)
+        return feed_of(likely.rows((made - 1) * part, made * part));
       return generator.draw(shapes, random);
     };
     run_pass({RowOrigin::kRandom, matches, next, [&] { return static_cast<double>(made) / kChunks; }});

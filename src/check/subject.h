@@ -30,6 +30,9 @@ struct Subject {
   bool implies_label = false;
   Tensor classes;
   std::string variant;  // in a check against itself, how it differs from the first subject: "level 0"
+  Tensor likely_rows;   // like those that it was fitted on, if it can tell
+  bool takes_nan = true;
+  bool takes_infinity = true;
 
   bool alive() const { return runner || saved; }
   const Signature& signature() const { return endpoint.signature; }

@@ -94,6 +94,9 @@ void add_common(CLI::App& command, CommonOptions& options) {
   add_compiling(command, options);
   command.add_option("--timeout", options.run.timeout_s, "For each request; 0 for none (120)")
       ->type_name("SECONDS");
+  command.add_flag("--allow-pickle", options.run.allow_pickle, "Load pickles, which runs the code in them");
+  add_path(command, "--python", options.run.python, "The interpreter for pickles (the active one)")
+      ->type_name("PATH");
 }
 
 void add_threads(CLI::App& command, CommonOptions& options) {

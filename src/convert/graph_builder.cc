@@ -48,7 +48,11 @@ void describe(onnx::ValueInfoProto& info, const std::string& name, DType dtype, 
 void store(onnx::TensorProto& proto, const Tensor& tensor) {
   proto.set_data_type(static_cast<int>(tensor.dtype()));
   proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
-  proto.mutable_raw_data()->assign(tensor.data<char>(), tensor.byte_size());
+  if (tensor.dtype() == DType::kString) {
+    for (const std::string& text : tensor.values<std::string>()) proto.add_string_data(text);
+  } else {
+    proto.mutable_raw_data()->assign(tensor.data<char>(), tensor.byte_size());
+  }
 }
 
 struct AttributeWriter {

@@ -1,7 +1,9 @@
 #include "convert/to_onnx.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "base/fail.h"
 #include "base/floats.h"
@@ -162,14 +164,28 @@ std::string add_scores(GraphBuilder& graph, const TreeModel& model, const Precis
   return dtype == precision.input_type ? scores : graph.cast(scores, precision.input_type);
 }
 
-void add_class_outputs(GraphBuilder& graph, std::string scores, int64_t classes, DType dtype) {
+bool are_positions(const Tensor& labels) {
+  return labels.size() == 0 ||
+         (labels.dtype() == DType::kInt64 &&
+          std::ranges::equal(labels.values<int64_t>(), std::views::iota(int64_t{0}, labels.size())));
+}
+
+void add_class_outputs(GraphBuilder& graph, std::string scores, int64_t classes, const Tensor& labels,
+                       DType dtype) {
   if (classes == 1) {
     scores =
         graph.node("Concat", {graph.node("Sub", {graph.scalar(1, dtype), scores}), scores}, {{"axis", 1}});
     classes = 2;
   }
   if (dtype == DType::kFloat64) graph.require_opset(11);  // ONNX Runtime has no earlier float64 ArgMax
-  graph.output(graph.node("ArgMax", {scores}, {{"axis", 1}, {"keepdims", 0}}), "label", DType::kInt64, {});
+  const std::string best = graph.node("ArgMax", {scores}, {{"axis", 1}, {"keepdims", 0}});
+  if (labels.size() > 0 && labels.size() != classes)
+    fail("the model has {} class labels, but scores for {}", labels.size(), classes);
+  if (are_positions(labels)) {
+    graph.output(best, "label", DType::kInt64, {});
+  } else {
+    graph.output(graph.node("Gather", {graph.constant(labels), best}), "label", labels.dtype(), {});
+  }
   graph.output(scores, "probabilities", dtype, {classes});
 }
 
@@ -187,7 +203,7 @@ std::string to_onnx(const TreeModel& model, const Precision& precision) {
   GraphBuilder graph(model.description);
   const std::string scores = add_scores(graph, model, precision);
   if (model.is_classifier) {
-    add_class_outputs(graph, scores, model.forest.targets, dtype);
+    add_class_outputs(graph, scores, model.forest.targets, model.classes, dtype);
   } else {
     graph.output(scores, "variable", dtype, {model.forest.targets});
   }

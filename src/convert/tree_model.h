@@ -7,6 +7,7 @@
 
 #include "base/features.h"
 #include "kilter/forest.h"
+#include "kilter/tensor.h"
 
 namespace kilter {
 
@@ -45,6 +46,7 @@ struct TreeModel {
   double scale = 1;
   Link link = Link::kIdentity;
   bool is_classifier = false;  // with one target, that is the probability of the second class
+  Tensor classes;              // int64 or text; if empty, a label is the position of its class
   Features features;
   std::vector<size_t> categorical_columns;  // sorted; those that hold codes
   std::string description;                  // "LightGBM binary"

@@ -43,6 +43,8 @@ std::string verifying_command(const ConvertOptions& options) {
   if (!options.common.input.empty()) command += " --input " + word(options.common.input);
   if (!options.common.feature_names.empty())
     command += " --feature-names " + word(options.common.feature_names);
+  if (options.common.run.allow_pickle) command += " --allow-pickle";
+  if (!options.common.run.python.empty()) command += " --python " + word(options.common.run.python);
   return command;
 }
 
@@ -50,6 +52,7 @@ std::string verifying_command(const ConvertOptions& options) {
 std::optional<std::string> why_unverified(const ConvertOptions& options, const Conversion& conversion) {
   if (!conversion.reference) return conversion.why_unverified;
   if (!options.verify) return "--no-verify was given. To verify it, run:\n  " + verifying_command(options);
+  if (conversion.reference->runtime == "python") return std::nullopt;  // it has just loaded the source
   const RuntimeStatus library = runtime_status(conversion.reference->runtime);
   if (library.available) return std::nullopt;
   return fmt::format("there is no {} library to compare it with{}. Install one ({}), then run:\n  {}",
@@ -118,6 +121,10 @@ void convert(const ConvertOptions& options, Result& result) {
 
   const std::optional<std::string> reason = why_unverified(options, conversion);
   if (conversion.reference && !reason) verify(options, *conversion.reference, file, result);
+  const auto has_failed = [](const Comparison& one) { return one.verdict == Verdict::kFail; };
+  if (!conversion.advice_if_wrong.empty() && std::ranges::all_of(result.comparisons, has_failed)) {
+    for (Comparison& comparison : result.comparisons) comparison.advice = conversion.advice_if_wrong;
+  }
   if (result.verdict != Verdict::kPass) {
     for (Comparison& comparison : result.comparisons) excuse_drift(conversion.float32_drift, comparison);
     result.note(options.output.string() + " was not written" +

@@ -1,5 +1,7 @@
 #include "kilter/inspect.h"
 
+#include "base/fail.h"
+#include "base/text.h"
 #include "convert/lightgbm.h"
 #include "convert/xgboost.h"
 #include "jobs/describe_tflite.h"
@@ -25,6 +27,12 @@ ForestRecord describe_trees(const Path& file, const TreeModel& trees) {
 Result inspect_job(const InspectJobOptions& options) {
   const CommonOptions& common = options.common;
   return frame_job("inspect", common, {{options.model.string()}, {}}, [&](Result& result) {
+    if (is_pickle_file(options.model)) {
+      fail(
+          "{} is a pickle, and loading one runs whatever code is in it. If you trust it, try:\n"
+          "  kilter run {} --list-io --allow-pickle",
+          options.model.string(), shell_word(options.model.string()));
+    }
     if (is_meant_as_tflite(options.model)) {
       result.tflite = describe_tflite(options.model);
       return;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "convert/xgboost.h"
 #include "inputs/endpoints.h"
+#include "jobs/describe_pickle.h"
 #include "jobs/describe_tflite.h"
 #include "jobs/sha256.h"
 #include "jobs/skim.h"
@@ -26,6 +27,7 @@ class NoRows final : public RowSource {
 };
 
 std::string runtime_by_content(const Path& file) {
+  if (is_pickle_file(file)) return "python";
   if (is_meant_as_tflite(file)) return "litert";
   if (is_lightgbm_file(file)) return "lightgbm";
   if (is_xgboost_file(file)) return "xgboost";
@@ -134,6 +136,10 @@ void Lineup::add(const Target& target) {
   try {
     // It reads the whole file, and only a result file shows it.
     if (!options_.result_files.empty()) record.sha256 = sha256_of(target.file);
+    if (target.runtime != "python" && is_pickle_file(target.file)) {
+      fail("{} looks like a pickle, which the runtime {} cannot read; use python, or convert it",
+           target.file.string(), target.runtime);
+    }
     if (!runtime_named(target.runtime).reads_tflite && tflite::is_tflite_file(target.file)) {
       fail("{} is a .tflite model, which the runtime {} cannot read; use litert or openvino",
            target.file.string(), target.runtime);
@@ -142,6 +148,11 @@ void Lineup::add(const Target& target) {
     if (target.runtime == "xgboost") own_features_[target.id] = describe_xgboost(subject, options_, result_);
     const bool has_onnx_trees = target.runtime != "lightgbm" && skim(subject);
     Runner runner(subject.target, options_.run);
+    if (target.runtime == "python") {
+      PickleFeatures found = describe_pickle(runner, options_, subject, result_);
+      own_features_[target.id] = std::move(found.features);
+      if (!found.open_categories.empty()) open_categories_ = std::move(found.open_categories);
+    }
     if (const auto features =
             with_context([&] { return target.file.string(); },
                          [&] { return features_from_metadata(runner.signature().metadata); })) {
@@ -256,6 +267,7 @@ void Lineup::describe_lightgbm(Subject& subject) {
 // Tells whether the model has trees.
 bool Lineup::skim(Subject& subject) const {
   const Path& file = subject.target.file;
+  if (subject.target.runtime == "python") return false;
   if (is_lightgbm_file(file)) {
     fail(
         "{} is a LightGBM model, and the runtime {} takes ONNX. Convert it first:\n  kilter convert {} -o "

@@ -12,6 +12,7 @@ namespace {
 // Those that take folders come first, as the others refuse what is not a file.
 constexpr std::array kFormats{
     &kRsmtoolSource,
+    &kPickleSource,
     &kLightGbmSource,
     &kXgboostSource,
 };

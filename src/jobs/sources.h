@@ -27,6 +27,7 @@ struct Conversion {
   // What to verify against. Without one, `why_unverified` ends the sentence "FILE is unverified: ".
   std::optional<Target> reference;
   std::string why_unverified;
+  std::string advice_if_wrong;  // if another converter wrote the graph; for when every runtime differs
 };
 
 struct SourceFormat {
@@ -38,6 +39,7 @@ struct SourceFormat {
 
 extern const SourceFormat kXgboostSource;
 extern const SourceFormat kLightGbmSource;
+extern const SourceFormat kPickleSource;
 extern const SourceFormat kRsmtoolSource;
 
 // Converts `options.source` as the first format that recognises it.

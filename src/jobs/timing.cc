@@ -5,6 +5,7 @@
 
 #include "base/elements.h"
 #include "base/text.h"
+#include "check/domain.h"
 #include "check/made_up_rows.h"
 #include "jobs/frame.h"
 #include "probes/plausible_rows.h"
@@ -33,6 +34,10 @@ bool times_whole(const BenchSettings& settings) { return settings.batches == std
 
 Feed generated_pool(Lineup& lineup, const BenchSettings& settings, Result& result) {
   const InputShapes& inputs = lineup.shapes();
+  if (const Tensor rows = likely_rows_of(lineup.subjects()); rows.size() > 0 && !times_whole(settings)) {
+    result.note("Timed on random rows; --input times your own.");
+    return feed_of(rows);
+  }
   for (const Subject& subject : lineup.subjects()) {
     if (!subject.alive() || !subject.forest) continue;
     const size_t width = lineup.features().names.size();
@@ -40,7 +45,8 @@ Feed generated_pool(Lineup& lineup, const BenchSettings& settings, Result& resul
     const bool is_given = times_whole(settings) && inputs.has_batch_axis();
     const int64_t rows =
         is_given ? inputs.shapes()[0][0] : pool_rows_wanted(settings, width * sizeof(double));
-    return feed_of(plausible_rows(*subject.forest, width, rows, settings.seed));
+    return feed_of(
+        within_domain(plausible_rows(*subject.forest, width, rows, settings.seed), lineup.subjects()));
   }
   Random random(settings.seed);
   const InputGenerator& generator = lineup.generator();

@@ -10,6 +10,7 @@ import lzma
 import os
 import pickle
 import re
+import struct
 import sys
 import warnings
 import zlib
@@ -74,7 +75,8 @@ def refusal_for(error: Exception) -> Refusal:
             "move that into a module beside the pickle, and save it again"
         )
     if isinstance(
-        error, (EOFError, pickle.UnpicklingError, zlib.error, lzma.LZMAError, IndexError, KeyError)
+        error,
+        (EOFError, struct.error, pickle.UnpicklingError, zlib.error, lzma.LZMAError, IndexError, KeyError),
     ):
         return Refusal(f"it is cut short, damaged or not a pickle ({summary_of(error)})")
     return Refusal(

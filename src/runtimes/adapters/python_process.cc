@@ -16,7 +16,6 @@
 #include <cstring>
 
 #include "base/fail.h"
-#include "ipc/worker.h"
 
 namespace kilter {
 namespace {
@@ -42,7 +41,7 @@ bool has_ended(pid_t pid) {
 }  // namespace
 
 PythonProcess::PythonProcess(const Path& interpreter) : interpreter_(interpreter) {
-  const Path script = ipc::worker_path("python/serve.py");
+  const Path script = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "python/serve.py";
   if (access(script.c_str(), R_OK) != 0) fail("{} is missing; reinstall Kilter", script.string());
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {

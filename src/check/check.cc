@@ -11,6 +11,7 @@
 #include "check/domain.h"
 #include "check/match.h"
 #include "check/output_saver.h"
+#include "check/proving.h"
 #include "check/refusals.h"
 #include "check/self_check.h"
 #include "explain/explain.h"
@@ -61,7 +62,8 @@ class Checker {
         run_(run),
         result_(result),
         rules_{Tolerances(settings.tolerance), run.pairing, settings.cutoff},
-        saver_(subjects, run.output_files) {
+        saver_(subjects, run.output_files),
+        proofs_(rules_, run.features, run.seed) {
     std::vector<std::string> outputs;
     for (const Subject& subject : subjects) {
       for (const Port& output : subject.signature().outputs) {
@@ -80,6 +82,7 @@ class Checker {
 
   void check() {
     if (run_.data != nullptr) check_user_rows();
+    attempt_proofs();
     check_built_rows(DType::kFloat64);
     check_built_rows(DType::kFloat32);
     if (run_.data == nullptr) check_random_rows();
@@ -102,8 +105,15 @@ class Checker {
     return open;
   }
 
+  // Thresholds that were rounded to nearest are not meant to route every input alike.
+  void attempt_proofs() {
+    if (run_.against_itself || settings_.widen_built_rows) return;
+    for (Match& match : matches_) proofs_.attempt(match);
+  }
+
   void conclude(Match& match) {
     Comparison comparison = match.conclude(run_.features.names);
+    proofs_.conclude(match, comparison);
     const bool failed = comparison.verdict == Verdict::kFail;
     if (failed && settings_.explain) {
       if (run_.progress) run_.progress("Looking for the cause", 0);
@@ -160,10 +170,14 @@ class Checker {
     }
     const size_t features = run_.features.names.size();
     SplitRows builder(forests, {features, precision, run_.seed, settings_.exhaustive, real_rows_});
+    std::vector<Tensor> counterexamples = proofs_.counterexamples(matches);
     bool started = false;
     const auto next = [&]() -> std::optional<Rows> {
       const Tensor rows = builder.next(chunk_rows({{1, static_cast<int64_t>(features)}}));
-      if (std::exchange(started, true) && rows.size() == 0) return std::nullopt;
+      if (std::exchange(started, true) && rows.size() == 0) {
+        if (counterexamples.empty()) return std::nullopt;
+        return feed_of(stack_rows(std::exchange(counterexamples, {})));
+      }
       // A forest without splits still has its leaves to show.
       return feed_of(within_domain(
           rows.size() > 0 ? rows : plausible_rows(*forests[0], features, 16, run_.seed), subjects_));
@@ -394,6 +408,7 @@ class Checker {
   Result& result_;
   MatchRules rules_;
   OutputSaver saver_;
+  Proofs proofs_;
   std::vector<Match> matches_;
   std::optional<SelfCheck> self_;
   std::optional<Comparison> other_shapes_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,7 +9,7 @@
 #include "check/traits.h"
 #include "data/row_source.h"
 #include "kilter/error.h"
-#include "kilter/forest.h"
+#include "kilter/forest_formula.h"
 #include "pairing/input_pairing.h"
 #include "pairing/output_pairing.h"
 #include "runtimes/runner.h"
@@ -24,8 +25,9 @@ struct Subject {
   Endpoint endpoint;
   InputPairing inputs;
   ModelTraits traits;
-  std::shared_ptr<const Forest> forest;  // the trees that read its input, if any
-  bool scores_rows = false;              // a forest or a classical pipeline, as opposed to a network
+  std::shared_ptr<const Forest> forest;         // the trees that read its input, if any
+  std::function<ForestFormula()> read_formula;  // empty unless it is a tree model
+  bool scores_rows = false;                     // a forest or a classical pipeline, as opposed to a network
   bool narrows_input = false;
   bool implies_label = false;
   Tensor classes;

@@ -13,6 +13,7 @@
 #include "jobs/skim.h"
 #include "jobs/test_data_set.h"
 #include "kilter/program.h"
+#include "proof/source_formula.h"
 #include "runtimes/table.h"
 #include "tflite/model.h"
 
@@ -86,6 +87,9 @@ Features describe_xgboost(Subject& subject, const CommonOptions& options, Result
   subject.scores_rows = true;
   subject.implies_label = model.trees.is_classifier;
   subject.forest = std::make_shared<const Forest>(forest_on_input(model.trees));
+  subject.read_formula = [formula = formula_of(model.trees, subject.forest, DType::kFloat32)] {
+    return formula;
+  };
   return std::move(model.trees.features);
 }
 
@@ -262,6 +266,9 @@ void Lineup::describe_lightgbm(Subject& subject) {
   subject.scores_rows = true;
   subject.implies_label = model.trees.is_classifier;
   subject.forest = std::make_shared<const Forest>(std::move(model.trees.forest));
+  subject.read_formula = [formula = formula_of(model.trees, subject.forest, DType::kFloat64)] {
+    return formula;
+  };
 }
 
 // Tells whether the model has trees.
@@ -302,6 +309,10 @@ void Lineup::read_trees(Subject& subject) {
   if (subject.target.fed_initializers.empty()) subject.forest = outline.forest;
   subject.narrows_input = outline.narrows_input;
   subject.classes = outline.classes;
+  subject.read_formula = [target = subject.target] {
+    if (!target.fed_initializers.empty()) return ForestFormula{.obstacle = "the data replaces stored values"};
+    return read_forest_formula(target.file);
+  };
 }
 
 void Lineup::agree_on_input() {

@@ -272,6 +272,7 @@ double apply_link(Link link, double margin) {
   switch (link) {
     case Link::kIdentity:
     case Link::kSoftmax: break;
+    case Link::kStep: refuse_head();
     case Link::kSignedSquare: return margin * std::abs(margin);
     case Link::kExp: return std::exp(margin);
     case Link::kSigmoid: return 1 / (1 + std::exp(-margin));
@@ -292,6 +293,7 @@ Slack through_link(Link link, const Margin& margin, Slack slack) {
   const double most = absolute + relative * margin.size();
   switch (link) {
     case Link::kIdentity: break;
+    case Link::kStep: refuse_head();
     case Link::kSignedSquare:
       return {absolute * (absolute + 2 * margin.size() * (1 + relative)), relative * (2 + relative)};
     case Link::kExp: return {.relative = std::expm1(most)};

@@ -6,13 +6,14 @@ ForestFormula formula_of(const TreeModel& model, std::shared_ptr<const Forest> f
   using Id = ForestFormula::Id;
   using Kind = ForestFormula::Term::Kind;
   if (!model.linear_leaves.empty()) return {.obstacle = "proofs do not cover linear leaves"};
+  if (model.link == Link::kStep) return {.obstacle = "proofs do not cover a link that is a step"};
   const uint32_t targets = forest->targets;
-  ForestFormula formula{.input_type = type, .parts = {{std::move(forest)}}};
+  ForestFormula formula{.input_type = type, .parts = {{std::move(forest), model.narrows_input}}};
   const auto apply = [&](Kind kind, Id a, Id b = 0) { return formula.add({kind, type, a, b}); };
 
   std::vector<Id> margins;
   for (uint32_t target = 0; target < targets; ++target) {
-    Id margin = formula.add({Kind::kTrees, type, 0, target});
+    Id margin = formula.add({Kind::kTrees, type, 0, target, model.base.empty() ? 0 : model.base[target]});
     if (model.scale != 1) {
       // A library divides and then multiplies, where `scale` is the two in one, rounded.
       margin = apply(Kind::kCast,
@@ -25,7 +26,8 @@ ForestFormula formula_of(const TreeModel& model, std::shared_ptr<const Forest> f
 
   const auto linked = [&](Id margin) {
     switch (model.link) {
-      case Link::kIdentity: break;
+      case Link::kIdentity:
+      case Link::kStep: break;
       case Link::kSignedSquare: return apply(Kind::kMul, margin, apply(Kind::kAbs, margin));
       case Link::kExp: return apply(Kind::kExp, margin);
       case Link::kSigmoid: return apply(Kind::kSigmoid, margin);

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "report/layout.h"
+#include "report/proof_text.h"
 
 namespace kilter {
 namespace {
@@ -154,6 +155,7 @@ std::string comparison_text(const Comparison& comparison, const Result& result, 
     if (comparison.is_network && evidence->cutoff_flips && result.cutoff)
       text += fmt::format("  flips at {}: {}\n", *result.cutoff, grouped(*evidence->cutoff_flips));
   }
+  if (comparison.proof) text += paragraph("  Proof: ", proof_text(*comparison.proof), room.width);
   return text + cause_text(comparison, room);
 }
 

@@ -2,6 +2,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "report/proof_text.h"
 #include "report/report.h"
 
 namespace kilter {
@@ -142,6 +143,29 @@ Json diagnosis_json(const Diagnosis& why) {
           {"layers", list_of(why.layers, layer_json)}};
 }
 
+Json proof_json(const ProofRecord& proof) {
+  const bool proved = proof.outcome == ProofRecord::Outcome::kProved;
+  Json json = {{"outcome", name_of(proof.outcome)},
+               {"text", proof_text(proof)},
+               {"input_type", proof.input_type},
+               {"reason", proof.reason},
+               {"bound", proved ? Json(proof.bound) : Json()},
+               {"within_tolerance", proved ? Json(proof.within_tolerance) : Json()},
+               {"counterexample", Json()}};
+  if (proof.row.empty()) return json;
+  // JSON has no numbers for NaN and the infinities.
+  const auto exact = [](double value) {
+    return std::isfinite(value) ? Json(value) : Json(fmt::to_string(value));
+  };
+  json["counterexample"] = {
+      {"features", list_of(proof.row, [](const auto& cell) { return Json(cell.first); })},
+      {"row", list_of(proof.row, [&](const auto& cell) { return exact(cell.second); })},
+      {"output", proof.output},
+      {"reference", exact(proof.reference)},
+      {"candidate", exact(proof.candidate)}};
+  return json;
+}
+
 Json comparison_json(const Comparison& comparison) {
   return {{"reference", comparison.reference},
           {"candidate", comparison.candidate},
@@ -153,6 +177,7 @@ Json comparison_json(const Comparison& comparison) {
           {"pairing", comparison.pairing},
           {"extra_outputs", comparison.extra_outputs},
           {"diagnosis", comparison.diagnosis ? diagnosis_json(*comparison.diagnosis) : Json()},
+          {"proof", comparison.proof ? proof_json(*comparison.proof) : Json()},
           {"outputs", list_of(comparison.totals(), total_json)},
           {"rows", list_of(comparison.evidence, evidence_json)}};
 }

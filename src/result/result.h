@@ -10,6 +10,7 @@
 
 #include "base/quantization.h"
 #include "kilter/inspect.h"
+#include "result/proof_record.h"
 
 namespace kilter {
 
@@ -166,6 +167,7 @@ struct Comparison {
   std::vector<std::string> pairing;  // a line for each input or output that was renamed or converted
   std::vector<std::string> extra_outputs;  // that only the candidate has
   std::optional<Diagnosis> diagnosis;
+  std::optional<ProofRecord> proof;  // of two tree models
 
   // Each output over the rows of every source, as the verdict sees it.
   std::vector<Difference> totals() const;

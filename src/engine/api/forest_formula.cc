@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "base/file.h"
+#include "base/floats.h"
 #include "base/text.h"
 #include "engine/import/import.h"
 #include "engine/ops/trees.h"
@@ -240,16 +241,77 @@ class FormulaReader {
   std::map<ValueId, Columns> labels_;  // the scores that each picks the best of
 };
 
+// The indices, if `id` is Concat(x, Floor(Gather(x, indices))) along the columns of an x that holds float32
+// values. That is how XGBoost's category codes are converted.
+std::optional<std::vector<int64_t>> floored_columns(const engine::Matcher& match, ValueId id) {
+  const auto along_columns = [](const Node* node) {
+    return node != nullptr && std::abs(node->attributes.get<int64_t>("axis", 0)) == 1;
+  };
+  const Node* concat = match.made_by(id, "Concat");
+  if (!along_columns(concat) || concat->inputs.size() != 2 || match.rank(id) != 2) return std::nullopt;
+  const Node* widening = match.made_by(concat->inputs[0], "Cast");
+  if (widening == nullptr || match.type(widening->inputs[0]).dtype != DType::kFloat32) return std::nullopt;
+  ValueId picked = concat->inputs[1];
+  for (const char* type : {"Cast", "Floor", "Cast"}) {
+    const Node* node = match.made_by(picked, type);
+    if (node == nullptr || !is_real(match.type(picked).dtype)) return std::nullopt;
+    picked = node->inputs[0];
+  }
+  const Node* gather = match.made_by(picked, "Gather");
+  if (!along_columns(gather) || gather->inputs[0] != concat->inputs[0]) return std::nullopt;
+  const Tensor* indices = match.contents(gather->inputs[1]);
+  return indices == nullptr ? std::nullopt : std::optional(to_vector<int64_t>(*indices));
+}
+
+// Makes the trees read x itself. From 0 up to infinity, rounding down is truncating; and no other value
+// rounds down into a set of codes.
+void bypass_floor(const engine::Matcher& match, const engine::TreeOp& trees, Node& node) {
+  const auto columns = floored_columns(match, node.inputs[0]);
+  if (!columns) return;
+  const ValueId source = match.maker(node.inputs[0])->inputs[0];
+  if (match.rank(source) != 2 || !match.type(source).dims->back().known()) return;
+  const int64_t width = match.type(source).dims->back().size;
+  const auto is_code = [](double member) { return member >= 0 && member < kInfinity; };
+  Forest forest = *trees.forest();
+  for (size_t at = 0, count = forest.splits.size(); at < count; ++at) {
+    Forest::Split split = forest.splits[at];
+    const int64_t copy = split.feature - width;
+    if (copy < 0) continue;
+    if (copy >= std::ssize(*columns) || (*columns)[copy] < 0 || (*columns)[copy] >= width ||
+        split.test != Forest::Test::kMember || !std::ranges::all_of(forest.sets[split.set], is_code)) {
+      return;
+    }
+    split.feature = static_cast<uint32_t>((*columns)[copy]);
+    split.reading = Forest::Reading::kTruncated;
+    const auto next = static_cast<Forest::Child>(forest.splits.size());
+    const auto below = [&](double bound, Forest::Child yes, Forest::Child no, bool missing_is_below) {
+      return Forest::Split{.threshold = bound,
+                           .left = yes,
+                           .right = no,
+                           .feature = split.feature,
+                           .test = Forest::Test::kLess,
+                           .missing_left = missing_is_below};
+    };
+    forest.splits[at] = below(0, split.right, next, false);
+    forest.splits.insert(forest.splits.end(), {below(kInfinity, next + 1, split.right, true), split});
+  }
+  node.inputs[0] = source;
+  node.op = std::make_shared<engine::TreeOp>(std::move(forest), trees.head());
+}
+
 ForestFormula formula_of(engine::Graph graph) {
   // No higher level, so that no other fusion hides the nodes after the trees.
   engine::optimise(graph, 1);
   std::map<ValueId, DType> sum_types;
-  for (const Node& node : graph.nodes) {
-    if (dynamic_cast<const engine::TreeOp*>(node.op.get()) == nullptr) continue;
+  const engine::Matcher match(graph);
+  for (Node& node : graph.nodes) {
+    const auto* trees = dynamic_cast<const engine::TreeOp*>(node.op.get());
+    if (trees == nullptr) continue;
     if (node.outputs.back() == engine::kNoValue) return {.obstacle = "it gives no scores of trees"};
     // ONNX does not say. ONNX Runtime sums in the type that the trees are fed.
     const bool is_wide = graph.types[node.inputs[0]].dtype == DType::kFloat64;
     sum_types[node.outputs.back()] = is_wide ? DType::kFloat64 : DType::kFloat32;
+    bypass_floor(match, *trees, node);
   }
   engine::fuse_tree_inputs(graph);
   engine::remove_dead_code(graph);

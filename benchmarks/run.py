@@ -16,6 +16,7 @@ import loading
 import memory
 import other_forests
 import pipelines
+import proofs
 from measure import FOLDER, Score
 
 SECTIONS: dict[str, Callable[[], list[Score] | None]] = {
@@ -23,6 +24,7 @@ SECTIONS: dict[str, Callable[[], list[Score] | None]] = {
     "xgboost": other_forests.boosted,
     "random-forest": other_forests.bagged,
     "pipelines": pipelines.against_ort,
+    "proofs": proofs.proof_times,
     "loading": loading.loading,
     "memory": memory.check_memory,
     "compilers": lightgbm_speed.compilers,

@@ -1,5 +1,7 @@
 #include "convert/to_onnx.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -207,7 +209,9 @@ std::string to_onnx(const TreeModel& model, const Precision& precision) {
   } else {
     graph.output(scores, "variable", dtype, {model.forest.targets});
   }
-  return graph.finish(write_metadata(model.features, model.categorical_columns, precision));
+  auto metadata = write_metadata(model.features, model.categorical_columns, precision);
+  if (model.missing) metadata["missing"] = fmt::format("{}", *model.missing);
+  return graph.finish(metadata);
 }
 
 }  // namespace kilter

@@ -93,6 +93,22 @@ Features describe_xgboost(Subject& subject, const CommonOptions& options, Result
   return std::move(model.trees.features);
 }
 
+// Built rows always hold zeros, but hold another value for missing only if XGBoost's side names it.
+void require_one_missing_value(const std::vector<Subject>& subjects) {
+  for (const Subject& converted : subjects) {
+    if (!converted.runner) continue;
+    const auto& metadata = converted.signature().metadata;
+    const auto stored = metadata.find("missing");
+    if (stored == metadata.end() || !metadata.contains("kilter_format")) continue;
+    const double value = parse_double(stored->second).value_or(0);
+    for (const Subject& source : subjects) {
+      if (value == 0 || source.target.runtime != "xgboost" || source.target.missing == value) continue;
+      fail("{0} takes {1} for missing, and {2} does not; add --missing {1}, or convert it again",
+           converted.target.id, value, source.target.id);
+    }
+  }
+}
+
 }  // namespace
 
 void rename_features(Features& features, const CommonOptions& options) {
@@ -320,6 +336,7 @@ void Lineup::agree_on_input() {
   if (first == nullptr) return;
   if (options_.missing && std::ranges::count(result_.targets, "xgboost", &TargetRecord::runtime) == 0)
     fail("--missing is for XGBoost's own files; a converted model or a pickle has its value built in");
+  require_one_missing_value(subjects_);
   if (subjects_[0].target.runtime == "saved") open_saved_outputs(*first);
   std::vector<Port> inputs = first->signature().inputs;
   agree_on_width();

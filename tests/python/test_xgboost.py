@@ -84,8 +84,7 @@ def test_another_value_for_missing(shop, kind, missing):
     assert not np.allclose(expected, scores_of(booster, rows))
     assert_converts(shop, "m.json", rows, expected, "--missing", missing)
     shop(f"check m.json m.onnx --missing {missing}")
-    if missing == 0:  # built rows hold no other value for missing unless it is named
-        shop("check m.json m.onnx", expect=1)
+    shop("check m.json m.onnx", expect=1 if missing == 0 else 2)
 
 
 def save_as_of_1_5(document, path, **attributes):

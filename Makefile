@@ -15,7 +15,7 @@ CMAKE := .toolchain/bin/cmake
 compile = $(CMAKE) --build --preset $(1) --target $(2) $(if $(JOBS),--parallel $(JOBS)) \
 	-- $$(test -t 1 || echo --quiet)
 
-.PHONY: help build test test-models demo lint format docs sanitize sanitize-threads bench dist clean always
+.PHONY: help build test test-models test-rsmtool demo lint format docs sanitize sanitize-threads bench dist clean always
 .NOTPARALLEL:
 .SILENT:
 
@@ -36,6 +36,11 @@ test-models: build ## Export real networks with PyTorch, and compare them with O
 	PATH="$(SYSTEM_PATH)" python3 tools/provision.py build/models/env --environment tests/models/environment.yml
 	build/models/env/bin/python tests/models/export.py build/models
 	$(PYTHON) -m pytest -s tests/models
+
+test-rsmtool: build ## Train experiments with RSMTool, and compare their conversions with its scores
+	PATH="$(SYSTEM_PATH)" python3 tools/provision.py build/rsmtool/env --environment tests/rsmtool/environment.yml
+	build/rsmtool/env/bin/python tests/rsmtool/train.py build/rsmtool
+	$(PYTHON) -m pytest -s tests/rsmtool
 
 demo: build ## Train a model, then convert, check and time it
 	$(PYTHON) examples/demo.py

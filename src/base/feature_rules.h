@@ -58,6 +58,9 @@ struct FeatureRule {
   bool operator==(const FeatureRule&) const = default;
 };
 
+// A cell that held text: a NaN that can be told from the others.
+inline constexpr uint64_t kTextCellBits = 0x7ff8'0000'0000'7e47;
+
 using FeatureRules = std::vector<FeatureRule>;
 
 }  // namespace kilter

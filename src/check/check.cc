@@ -15,6 +15,7 @@
 #include "check/refusals.h"
 #include "check/self_check.h"
 #include "explain/explain.h"
+#include "probes/bound_rows.h"
 #include "probes/coverage.h"
 #include "probes/plausible_rows.h"
 #include "probes/split_rows.h"
@@ -44,6 +45,10 @@ bool is_table(const Rows& rows) {
 
 const Forest* forest_of(const Match& match) {
   return (match.reference().forest ? match.reference() : match.candidate()).forest.get();
+}
+
+const FeatureRules& rules_of(const Match& match) {
+  return (match.reference().rules.empty() ? match.candidate() : match.reference()).rules;
 }
 
 bool is_reference(const Subject& subject, const Pass& pass) {
@@ -85,6 +90,8 @@ class Checker {
     attempt_proofs();
     check_built_rows(DType::kFloat64);
     check_built_rows(DType::kFloat32);
+    check_bound_rows(DType::kFloat64);
+    check_bound_rows(DType::kFloat32);
     if (run_.data == nullptr) check_random_rows();
     if (run_.data == nullptr) check_generated_inputs();
     for (Match& match : matches_) conclude(match);
@@ -203,9 +210,25 @@ class Checker {
     }
   }
 
+  void check_bound_rows(DType precision) {
+    const auto matches = open_matches([&](const Match& match) {
+      const bool narrow = match.reference().takes_float32() || match.candidate().takes_float32();
+      return !rules_of(match).empty() && narrow == (precision == DType::kFloat32);
+    });
+    if (matches.empty()) return;
+    const FeatureRules& rules = rules_of(*matches[0]);
+    BoundRows builder(rules, precision, run_.seed);
+    const auto next = [&]() -> std::optional<Rows> {
+      const Tensor rows = builder.next(chunk_rows({{1, std::ssize(rules)}}));
+      return rows.size() > 0 ? std::optional(feed_of(rows)) : std::nullopt;
+    };
+    run_pass({RowOrigin::kBuilt, matches, next, [&] { return builder.progress(); }});
+  }
+
   void check_random_rows() {
-    const auto matches =
-        open_matches([](const Match& match) { return forest_of(match) == nullptr && !match.is_network(); });
+    const auto matches = open_matches([](const Match& match) {
+      return forest_of(match) == nullptr && rules_of(match).empty() && !match.is_network();
+    });
     if (matches.empty()) return;
     constexpr int kChunks = 8;
     const InputGenerator& generator = run_.generator();

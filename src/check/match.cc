@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "base/text.h"
 #include "check/findings.h"
+#include "check/rounded_scores.h"
 #include "probes/explain.h"
 
 namespace kilter {
@@ -87,6 +88,7 @@ Pairing Match::pair(const Answer& expected, const Answer& found) {
   const Tolerance plain = rules_->tolerances.plain();
   Pairing pairing = pairing_.pair(expected, found, plain.rtol, plain.atol);
   if (is_network()) mark_labels(pairing.pairs);
+  if (!reference_->rules.empty() || !candidate_->rules.empty()) mark_rounded_scores(pairing.pairs);
   return pairing;
 }
 

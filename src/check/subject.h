@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/feature_rules.h"
 #include "check/traits.h"
 #include "data/row_source.h"
 #include "kilter/error.h"
@@ -30,6 +31,7 @@ struct Subject {
   bool scores_rows = false;                     // a forest or a classical pipeline, as opposed to a network
   bool narrows_input = false;
   bool implies_label = false;
+  FeatureRules rules;  // of an RSMTool model
   Tensor classes;
   std::string variant;  // in a check against itself, how it differs from the first subject: "level 0"
   Tensor likely_rows;   // like those that it was fitted on, if it can tell

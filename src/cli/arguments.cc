@@ -99,6 +99,17 @@ void add_common(CLI::App& command, CommonOptions& options) {
       ->type_name("PATH");
 }
 
+void add_rsmtool(CLI::App& command, RsmtoolOptions& options) {
+  command.option_defaults()->group("WITH A SKLL OR RSMTOOL .model FILE");
+  add_path(command, "--features", options.features, "RSMTool's table of features");
+  add_path(command, "--calibration", options.calibration, "JSON with the means and deviations of scores");
+  command.add_option("--trim-min", options.trim_min, "The lowest score")->type_name("X");
+  command.add_option("--trim-max", options.trim_max, "The highest score")->type_name("X");
+  command.add_option("--trim-tolerance", options.trim_tolerance, "Allowed beyond those (0.4998)")
+      ->type_name("X");
+  command.add_flag("--expected-scores", options.expected_scores, "Of a classifier, in place of its label");
+}
+
 void add_threads(CLI::App& command, CommonOptions& options) {
   command.add_option("--threads", options.run.threads, "For each target; 0 for all cores (1)")
       ->type_name("N");
@@ -143,6 +154,7 @@ void add_convert(CLI::App& app, Job& job) {
       ->required()
       ->type_name("");
   add_path(command, "-o,--output", options->output, "The ONNX file to write")->required();
+  add_path(command, "--statistics", options->statistics, "Also write an RSMTool model's, as JSON");
   add_choice<DType>(command, "--input-type", options->input_type,
                     {{"float32", DType::kFloat32}, {"float64", DType::kFloat64}}, "See below (float64)");
   add_choice<Rounding>(command, "--round", options->rounding,
@@ -153,6 +165,7 @@ void add_convert(CLI::App& app, Job& job) {
   add_common(command, options->common);
   add_threads(command, options->common);
   add_checking(command, options->check);
+  add_rsmtool(command, options->common.rsmtool);
   command.callback([options, &job] { job = job_for(*options, convert_job); });
 }
 
@@ -187,6 +200,7 @@ void add_check(CLI::App& app, Job& job) {
   command.add_option("--num-runs", options->samples, "Timed samples (as fit in about a second)")
       ->type_name("N");
   command.add_option("--warmup-runs", options->warmup, "Calls before the first sample")->type_name("N");
+  add_rsmtool(command, options->common.rsmtool);
   command.callback([=, &job] {
     if (onnx->count() > 0) {
       options->targets = {onnx->as<std::string>() + "@ort", tflite->as<std::string>() + "@litert"};
@@ -221,6 +235,7 @@ void add_bench(CLI::App& app, Job& job) {
   source->needs(onnx)->excludes(targets);
   onnx->needs(source);
   add_path(command, "--reference", options->common.input, "The same as --input")->excludes("--input");
+  add_rsmtool(command, options->common.rsmtool);
   command.callback([=, &job] {
     if (source->count() > 0) {
       const auto file = onnx->as<std::string>();
@@ -248,6 +263,7 @@ void add_run(CLI::App& app, Job& job) {
   add_common(command, options->common);
   add_threads(command, options->common);
   add_shapes(command, options->common);
+  add_rsmtool(command, options->common.rsmtool);
   command.callback([options, &job] { job = job_for(*options, run_job); });
 }
 

@@ -147,6 +147,11 @@ std::string GraphBuilder::cast(const std::string& value, DType dtype) {
   return node("Cast", {value}, {{"to", static_cast<int64_t>(dtype)}});
 }
 
+std::string GraphBuilder::second_output() {
+  onnx::NodeProto& latest = *state_->graph.mutable_node()->rbegin();
+  return *latest.add_output() = latest.name() + "_second";
+}
+
 void GraphBuilder::require_opset(int version) {
   state_->needs.opset = std::max(state_->needs.opset, version);
 }

@@ -31,6 +31,7 @@ class GraphBuilder {
   std::string node(const std::string& op, const std::vector<std::string>& inputs,
                    const std::vector<Attribute>& attributes = {});
   std::string cast(const std::string& value, DType dtype);
+  std::string second_output();  // of the latest node
 
   // For a use of an operator that needs a later opset than the operator does.
   void require_opset(int version);

@@ -44,7 +44,6 @@ struct RsmtoolModel {
 
   std::vector<Feature> features;
   bool standardises = true;
-  bool expects_scores = false;  // a classifier gives its expected score, not its label
   Calibration calibration;
   Trim trim;
 };
@@ -73,6 +72,22 @@ struct RsmtoolConfig {
 };
 
 RsmtoolConfig read_rsmtool_config(const Path& path);
+
+// What files and flags say of a model. A pickled modeler may hold the rest.
+struct RsmtoolSettings {
+  std::vector<RsmtoolModel::Feature> features;
+  std::optional<RsmtoolModel::Calibration> calibration;
+  std::optional<double> trim_min;
+  std::optional<double> trim_max;
+  std::optional<double> trim_tolerance;
+  RsmtoolConfig config;
+};
+
+// A JSON object with RSMTool's own keys, for the Python worker. Empty if nothing is set.
+std::string settings_json(const RsmtoolSettings& settings);
+
+// From such an object that lacks nothing. Throws if no score could be computed with its values.
+RsmtoolModel model_from_json(std::string_view settings);
 
 // The file that --calibration names.
 RsmtoolModel::Calibration read_calibration(const Path& path);

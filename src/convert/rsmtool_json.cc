@@ -53,7 +53,66 @@ std::optional<FeatureRule> rule_of(const Json& entry) {
   return FeatureRule{*transform, entry["train_mean"], entry["train_sd"], entry["clipped"]};
 }
 
+RsmtoolModel::Feature feature_of(Json entry, bool clips, bool standardises) {
+  const std::string name = entry.at("feature");
+  entry["clipped"] = clips;
+  const auto rule = rule_of(entry);
+  if (!rule) fail("the feature {} has the unknown transform {}", quote(name), shown(entry.at("transform")));
+  const double sd = entry.at("train_transformed_sd");
+  if (standardises && sd == 0)
+    fail("the feature {} has a train_transformed_sd of 0, so it cannot be standardised", quote(name));
+  return {name, *rule, entry.at("train_transformed_mean"), sd, entry.at("sign")};
+}
+
 }  // namespace
+
+std::string settings_json(const RsmtoolSettings& settings) {
+  Json json = Json::object();
+  for (const RsmtoolModel::Feature& feature : settings.features) {
+    json["features"].push_back({{"feature", feature.name},
+                                {"transform", feature.rule.transform.name},
+                                {"sign", feature.sign},
+                                {"train_mean", feature.rule.mean},
+                                {"train_sd", feature.rule.sd},
+                                {"train_transformed_mean", feature.transformed_mean},
+                                {"train_transformed_sd", feature.transformed_sd}});
+  }
+  if (const auto& calibration = settings.calibration) {
+    json.update({{"h1_mean", calibration->human_mean},
+                 {"h1_sd", calibration->human_sd},
+                 {"train_predictions_mean", calibration->prediction_mean},
+                 {"train_predictions_sd", calibration->prediction_sd}});
+  }
+  for (const auto& [key, value] : {std::pair("trim_min", settings.trim_min),
+                                   {"trim_max", settings.trim_max},
+                                   {"trim_tolerance", settings.trim_tolerance}}) {
+    if (value) json[key] = *value;
+  }
+  if (json.empty() && !settings.config.expects_scores) return "";
+  json.update({{"truncate_outliers", settings.config.clips},
+               {"standardize_features", settings.config.standardises},
+               {"predict_expected_scores", settings.config.expects_scores}});
+  return dump(json);
+}
+
+RsmtoolModel model_from_json(std::string_view settings) {
+  const Json json = Json::parse(settings);
+  RsmtoolModel model{.standardises = json.at("standardize_features"),
+                     .calibration = {json.at("h1_mean"), json.at("h1_sd"), json.at("train_predictions_mean"),
+                                     json.at("train_predictions_sd")},
+                     .trim = {json.at("trim_min"), json.at("trim_max"), json.at("trim_tolerance")}};
+  for (const Json& entry : json.at("features"))
+    model.features.push_back(feature_of(entry, json.at("truncate_outliers"), model.standardises));
+  if (model.calibration.prediction_sd <= 0)
+    fail("train_predictions_sd is {}, but scaling needs it above 0", model.calibration.prediction_sd);
+  if (model.calibration.human_sd < 0)
+    fail("the human scores' standard deviation is {}, which is negative", model.calibration.human_sd);
+  if (model.trim.low() > model.trim.high() || model.trim.min > model.trim.max) {
+    fail("trim_min {} and trim_max {}, with a tolerance of {}, leave no score", model.trim.min,
+         model.trim.max, model.trim.tolerance);
+  }
+  return model;
+}
 
 Metadata rsmtool_metadata(const RsmtoolModel& model, DType input_type) {
   Metadata metadata = write_metadata({model.feature_names()}, {}, {input_type});

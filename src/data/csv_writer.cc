@@ -41,7 +41,9 @@ class CsvWriter final : public RowWriter {
         if (column.tensor.dtype() == DType::kString) {
           append_text(column.tensor.data<std::string>()[row], text);
         } else {
-          text += element_text(column.tensor, row);
+          // The sign of a NaN means nothing, and would start a formula.
+          const std::string number = element_text(column.tensor, row);
+          text += number == "-nan" ? "nan" : number;
         }
         text += delimiter_;
       }

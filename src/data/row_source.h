@@ -20,6 +20,7 @@ enum class DecimalMark : uint8_t { kDetect, kPoint, kComma };
 struct ReadOptions {
   DecimalMark decimal = DecimalMark::kDetect;  // --decimal point|comma
   std::vector<std::string> keep;               // columns of a table to hand on as they are
+  bool text_is_missing = false;                // in a numeric column, text is kTextCellBits and no error
 };
 
 // Whether the file is a table, whose columns are matched to Features. Arrays need none.

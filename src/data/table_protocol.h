@@ -22,7 +22,7 @@ template <>
 struct ipc::Fields<TableQuery> {
   static auto of(auto& self) {
     return std::tie(self.features.names, self.features.categories, self.options.decimal, self.options.keep,
-                    self.text_features);
+                    self.options.text_is_missing, self.text_features);
   }
 };
 template <>

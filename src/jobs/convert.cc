@@ -5,6 +5,7 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "jobs/frame.h"
+#include "jobs/rsmtool_files.h"
 #include "jobs/sources.h"
 #include "jobs/timing.h"
 #include "runtimes/catalog.h"
@@ -14,6 +15,8 @@ namespace {
 
 Conversion convert_and_record(const ConvertOptions& options, Result& result) {
   Conversion conversion = convert_source(options);
+  if (!options.statistics.empty() && conversion.side_files.empty())
+    fail("--statistics is for RSMTool models only");
   if (options.common.missing && (!conversion.reference || conversion.reference->runtime != "xgboost"))
     fail("--missing is for XGBoost's own files, which {} is not", options.source.string());
   if (options.rounding && conversion.input_type != DType::kFloat32) {
@@ -45,7 +48,7 @@ std::string verifying_command(const ConvertOptions& options) {
     command += " --feature-names " + word(options.common.feature_names);
   if (options.common.run.allow_pickle) command += " --allow-pickle";
   if (!options.common.run.python.empty()) command += " --python " + word(options.common.run.python);
-  return command;
+  return command + options.common.rsmtool.as_flags();
 }
 
 // Nothing if it can be verified.
@@ -142,7 +145,9 @@ void convert(const ConvertOptions& options, Result& result) {
 }  // namespace
 
 Result convert_job(const ConvertOptions& options) {
-  return frame_job("convert", options.common, {{options.source.string()}, {options.output}},
+  std::vector<std::string> inputs = Experiment::files_of(options.source);
+  inputs.push_back(options.source.string());
+  return frame_job("convert", options.common, {inputs, {options.output, options.statistics}},
                    [&](Result& result) { convert(options, result); });
 }
 

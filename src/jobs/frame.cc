@@ -53,7 +53,8 @@ bool is_same_file(const Path& one, const Path& other) {
 }
 
 void refuse_clashes(const CommonOptions& options, const JobFiles& files) {
-  std::vector<Path> inputs = {options.input, options.feature_names};
+  std::vector<Path> inputs = {options.input, options.feature_names, options.rsmtool.features,
+                              options.rsmtool.calibration};
   // Every file that a target could mean, since a result is written even if it does not parse.
   for (const std::string& text : files.models) {
     for (size_t end = 1; end <= text.size(); ++end) {

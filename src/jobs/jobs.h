@@ -11,6 +11,7 @@
 #include "check/check.h"
 #include "convert/metadata.h"
 #include "data/row_source.h"
+#include "jobs/rsmtool_options.h"
 #include "result/result.h"
 #include "runtimes/runner.h"
 
@@ -26,6 +27,7 @@ struct CommonOptions {
   ShapeSettings shapes;           // for made-up inputs
   std::vector<std::string> ranges;
   PairSettings pairing;
+  RsmtoolOptions rsmtool;
   RunSettings run{.timeout_s = 120};
   uint64_t seed = 42;
   std::vector<Path> result_files;
@@ -35,6 +37,7 @@ struct CommonOptions {
 struct ConvertOptions {
   Path source;
   Path output;
+  Path statistics;                   // of an RSMTool model
   std::optional<DType> input_type;   // by default, the one that the source computes in
   std::optional<Rounding> rounding;  // for float32 only
   bool verify = true;

@@ -9,6 +9,7 @@
 #include "inputs/endpoints.h"
 #include "jobs/describe_pickle.h"
 #include "jobs/describe_tflite.h"
+#include "jobs/rsmtool_files.h"
 #include "jobs/sha256.h"
 #include "jobs/skim.h"
 #include "jobs/test_data_set.h"
@@ -138,8 +139,9 @@ void Lineup::add(const std::string& text, const std::string& runtime) {
   }
   Target target;
   try {
-    target = parse_target(
-        text, [&](const Path& file) { return runtime.empty() ? runtime_by_content(file) : runtime; });
+    target = parse_target(Experiment::model_named_by(text), [&](const Path& file) {
+      return runtime.empty() ? runtime_by_content(file) : runtime;
+    });
   } catch (const Error& error) {
     subjects_.push_back({.target = {.id = text}, .error = error.what()});
     result_.targets.push_back({.id = text, .error = error.what()});
@@ -167,6 +169,11 @@ void Lineup::add(const Target& target) {
     if (target.runtime == "lightgbm") describe_lightgbm(subject);
     if (target.runtime == "xgboost") own_features_[target.id] = describe_xgboost(subject, options_, result_);
     const bool has_onnx_trees = target.runtime != "lightgbm" && skim(subject);
+    if (target.runtime == "python") {
+      std::vector<std::string> notes;
+      subject.target.rsmtool_settings = settings_json(read_rsmtool_settings(target.file, options_, notes));
+      for (const std::string& note : notes) result_.note(note);
+    }
     Runner runner(subject.target, options_.run);
     if (target.runtime == "python") {
       PickleFeatures found = describe_pickle(runner, options_, subject, result_);
@@ -178,6 +185,9 @@ void Lineup::add(const Target& target) {
                          [&] { return features_from_metadata(runner.signature().metadata); })) {
       own_features_.try_emplace(target.id, *features);
     }
+    subject.rules = with_context([&] { return target.file.string(); },
+                                 [&] { return rules_from_metadata(runner.signature().metadata); });
+    subject.scores_rows |= !subject.rules.empty();
     record.version = runner.info().version;
     record.provider = runner.info().description;
     if (runner.info().has_levels) record.level = runner.info().settings.level;
@@ -468,7 +478,10 @@ std::unique_ptr<RowSource> Lineup::open_data() const {
     throw Error(open_categories_);
   }
   if (is_folder(input_)) return open_test_data_set(input_, inputs());
-  return RowSource::open(input_, inputs(), features_, options_.reading);
+  ReadOptions reading = options_.reading;
+  reading.text_is_missing =
+      std::ranges::any_of(subjects_, [](const Subject& one) { return !one.rules.empty(); });
+  return RowSource::open(input_, inputs(), features_, reading);
 }
 
 std::unique_ptr<RowSource> Lineup::open_data_to_check() const {

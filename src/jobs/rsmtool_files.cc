@@ -66,6 +66,16 @@ std::string reworded(std::string message) {
 
 }  // namespace
 
+std::string RsmtoolOptions::as_flags() const {
+  std::string flags;
+  if (!features.empty()) flags += " --features " + shell_word(features.string());
+  if (!calibration.empty()) flags += " --calibration " + shell_word(calibration.string());
+  if (trim_min) flags += fmt::format(" --trim-min {}", *trim_min);
+  if (trim_max) flags += fmt::format(" --trim-max {}", *trim_max);
+  if (trim_tolerance) flags += fmt::format(" --trim-tolerance {}", *trim_tolerance);
+  return expected_scores ? flags + " --expected-scores" : flags;
+}
+
 std::optional<Experiment> Experiment::find(const Path& source) {
   std::error_code ignored;
   if (!fs::is_directory(source, ignored)) {
@@ -78,11 +88,37 @@ std::optional<Experiment> Experiment::find(const Path& source) {
     if (ids.empty()) continue;
     const Experiment first{folder, ids[0]};
     if (ids.size() == 1) return first;
-    fail("{} holds the experiments {}; name one by its feature file, as in:\n  kilter convert {}",
-         folder.string(), quote_some(ids), shell_word(first.table("feature").string()));
+    fail("{} holds the experiments {}; name one by its .model or feature file, as in:\n  {}", folder.string(),
+         quote_some(ids),
+         shell_word((first.file(".model").empty() ? first.table("feature") : first.file(".model")).string()));
   }
   fail("{} is a folder, but not an RSMTool experiment: neither it nor its output/ has an ID_feature.csv",
        source.string());
+}
+
+std::string Experiment::model_named_by(const std::string& target) {
+  const bool is_named = id_of(target) || !ids_in(target).empty() || !ids_in(Path(target) / "output").empty();
+  const auto experiment = is_named && !target.empty() ? find(target) : std::nullopt;
+  if (!experiment) return target;
+  const Path model = experiment->file(".model");
+  if (model.empty()) {
+    fail("{}.model is missing, and RSMTool cannot score without it",
+         (experiment->folder / experiment->id).string());
+  }
+  return model.string();
+}
+
+std::vector<std::string> Experiment::files_of(const Path& source) {
+  std::vector<std::string> files;
+  for (const Path& folder : {source / "output", source, source.parent_path() / "."}) {
+    for (const std::string& id : ids_in(folder)) {
+      const Experiment one{folder, id};
+      for (const Path& file : {one.file(".model"), one.file("_rsmtool.json"), one.table("feature"),
+                               one.table("postprocessing_params"), one.table("coefficients")})
+        files.push_back(file.string());
+    }
+  }
+  return files;
 }
 
 Path Experiment::file(std::string_view ending) const {
@@ -153,7 +189,7 @@ std::vector<RsmtoolModel::Feature> RsmtoolTables::features(const Path& path) {
   return features;
 }
 
-void RsmtoolTables::read_postprocessing(const Path& path, RsmtoolModel& model) {
+void RsmtoolTables::read_postprocessing(const Path& path, RsmtoolSettings& settings) {
   std::vector<std::string> columns = {"h1_mean",  "h1_sd",   "train_predictions_mean", "train_predictions_sd",
                                       "trim_min", "trim_max"};
   // Old files lack this column.
@@ -162,8 +198,10 @@ void RsmtoolTables::read_postprocessing(const Path& path, RsmtoolModel& model) {
   const std::vector<Row> rows = read(path, columns, {});
   if (rows.size() > 1) fail("{}: expected one row of values, found {}", path.string(), rows.size());
   const std::vector<double>& number = rows[0].numbers;
-  model.calibration = {number[0], number[1], number[2], number[3]};
-  model.trim = {number[4], number[5], has_tolerance ? number[6] : RsmtoolModel::Trim::kUsualTolerance};
+  settings.calibration = {number[0], number[1], number[2], number[3]};
+  settings.trim_min = number[4];
+  settings.trim_max = number[5];
+  settings.trim_tolerance = has_tolerance ? number[6] : RsmtoolModel::Trim::kUsualTolerance;
 }
 
 Learner RsmtoolTables::coefficients(const Path& path, const RsmtoolModel& model) {
@@ -184,6 +222,33 @@ Learner RsmtoolTables::coefficients(const Path& path, const RsmtoolModel& model)
     fail("{}: {} has a coefficient, but no row in the feature file", path.string(),
          quote(listed.begin()->first));
   return linear_learner(weights, intercept);
+}
+
+RsmtoolSettings read_rsmtool_settings(const Path& source, const CommonOptions& options,
+                                      std::vector<std::string>& notes) {
+  const RsmtoolOptions& flags = options.rsmtool;
+  RsmtoolTables tables(options.reading.decimal, notes);
+  RsmtoolSettings settings;
+  Path features = flags.features;
+  if (const auto experiment = Experiment::find(source)) {
+    if (features.empty()) features = experiment->table("feature");
+    // A loose set may be named as an experiment's files are, and a modeler holds these values itself.
+    if (!experiment->table("postprocessing_params").empty())
+      tables.read_postprocessing(experiment->table("postprocessing_params"), settings);
+    if (const Path path = experiment->file("_rsmtool.json"); !path.empty())
+      settings.config = read_rsmtool_config(path);
+  }
+  if (!features.empty()) settings.features = tables.features(features);
+  if (!flags.calibration.empty()) settings.calibration = read_calibration(flags.calibration);
+  const auto accept = [](const char* flag, std::optional<double> given, std::optional<double>& setting) {
+    if (given && !std::isfinite(*given)) fail("{} must be a finite number, not {}", flag, *given);
+    if (given) setting = given;
+  };
+  accept("--trim-min", flags.trim_min, settings.trim_min);
+  accept("--trim-max", flags.trim_max, settings.trim_max);
+  accept("--trim-tolerance", flags.trim_tolerance, settings.trim_tolerance);
+  settings.config.expects_scores |= flags.expected_scores;
+  return settings;
 }
 
 }  // namespace kilter

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "convert/rsmtool.h"
-#include "data/row_source.h"
+#include "jobs/jobs.h"
 
 namespace kilter {
 
@@ -17,6 +17,12 @@ struct Experiment {
   // `source` is an experiment's folder, its output/ folder, or a .model or feature file in that. Nothing if
   // it is any other file. Throws for a folder that does not hold exactly one experiment.
   static std::optional<Experiment> find(const Path& source);
+
+  // A target that is an experiment's folder stands for its .model file. Any other stays as it is.
+  static std::string model_named_by(const std::string& target);
+
+  // Those that converting `source` may read.
+  static std::vector<std::string> files_of(const Path& source);
 
   // Each is empty if there is no such file.
   Path file(std::string_view ending) const;
@@ -34,7 +40,7 @@ class RsmtoolTables {
   RsmtoolTables(DecimalMark decimal, std::vector<std::string>& notes) : decimal_(decimal), notes_(notes) {}
 
   std::vector<RsmtoolModel::Feature> features(const Path& path);
-  void read_postprocessing(const Path& path, RsmtoolModel& model);
+  void read_postprocessing(const Path& path, RsmtoolSettings& settings);
   Learner coefficients(const Path& path, const RsmtoolModel& model);
 
  private:
@@ -49,5 +55,9 @@ class RsmtoolTables {
   DecimalMark decimal_;
   std::vector<std::string>& notes_;
 };
+
+// From the experiment that `source` belongs to, if any. The flags override its files.
+RsmtoolSettings read_rsmtool_settings(const Path& source, const CommonOptions& options,
+                                      std::vector<std::string>& notes);
 
 }  // namespace kilter

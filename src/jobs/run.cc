@@ -9,6 +9,7 @@
 #include "check/made_up_rows.h"
 #include "data/row_writer.h"
 #include "jobs/describe_tflite.h"
+#include "jobs/exclusions.h"
 #include "jobs/frame.h"
 #include "jobs/lineup.h"
 #include "jobs/sha256.h"
@@ -80,7 +81,8 @@ class Scorer {
         record_(record),
         result_(result),
         data_(lineup.open_data()),
-        writer_(options.output.empty() ? nullptr : RowWriter::create(options.output)) {
+        writer_(options.output.empty() ? nullptr : RowWriter::create(options.output)),
+        exclusions_(subject_, lineup.features()) {
     // A network's arrays are one call: nothing says that its rows are independent of each other.
     record_.by_rows = data_ && (lineup.reads_table() || (subject_.scores_rows && lineup.takes_rows()));
   }
@@ -92,6 +94,7 @@ class Scorer {
       score_zeros();
     }
     lineup_.record(data_.get());
+    if (const std::string note = exclusions_.note(); !note.empty()) result_.note(note);
     if (result_.latency.empty()) {
       result_.verdict = Verdict::kInconclusive;
       result_.note(options_.common.input.string() + " has no rows, so nothing was scored or written.");
@@ -187,6 +190,7 @@ class Scorer {
     for (size_t i = 0; i < record_.fed.size(); ++i) record_.fed[i].dtype = lineup_.inputs()[i].dtype;
     record_shapes(subject_.signature().outputs, outputs, record_.outputs);
     record_ranges(outputs, record_.outputs);
+    exclusions_.add(chunk.feed, chunk.kept);
     if (writer_) writer_->write(arrays_to_write(chunk, outputs));
   }
 
@@ -227,6 +231,7 @@ class Scorer {
   Result& result_;
   std::unique_ptr<RowSource> data_;
   std::unique_ptr<RowWriter> writer_;
+  Exclusions exclusions_;
 };
 
 }  // namespace

@@ -78,12 +78,14 @@ Conversion convert_pickle(const ConvertOptions& options) {
   Runner runner(target, options.common.run);
   const Json description = ask_python(runner, {{"request", "describe"}}).fields;
   const std::optional<PickledForest> forest = pickled_forest(runner, description, options.common);
-  if (!forest && description.at("format") != "sklearn") {
+  const bool is_skll = description.at("format") == "skll";
+  if (!forest && !is_skll && description.at("format") != "sklearn") {
     fail("{} holds a {}, which can be run and checked, but not converted", options.source.string(),
          printable(description.at("title").get<std::string>()));
   }
-  Conversion conversion = forest ? convert_forest(*forest, description, options)
-                                 : convert_estimator(runner, description, options);
+  Conversion conversion = is_skll  ? convert_skll(runner, target, options)
+                          : forest ? convert_forest(*forest, description, options)
+                                   : convert_estimator(runner, description, options);
   for (std::string& note : notes_of(description, options.source)) conversion.notes.push_back(std::move(note));
   conversion.reference = target;
   return conversion;

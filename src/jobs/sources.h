@@ -45,6 +45,9 @@ extern const SourceFormat kRsmtoolSource;
 // Converts `options.source` as the first format that recognises it.
 Conversion convert_source(const ConvertOptions& options);
 
+// A SKLL learner or RSMTool modeler, which `runner` has loaded as `target`.
+Conversion convert_skll(Runner& runner, const Target& target, const ConvertOptions& options);
+
 // Everything but the reference.
 Conversion conversion_of(const TreeModel& model, const Precision& precision);
 

@@ -33,11 +33,12 @@ struct LoadRequest {
   Path fallback_library;
   std::string signature;
   std::optional<double> missing;
+  std::string rsmtool_settings;
 
   static auto fields(auto& self) {
     return std::tie(self.runtime, self.library, self.model, self.level, self.threads, self.device,
                     self.fed_initializers, self.timeout_s, self.fallback, self.fallback_library,
-                    self.signature, self.missing);
+                    self.signature, self.missing, self.rsmtool_settings);
   }
 };
 

@@ -74,11 +74,11 @@ Runner::Runner(Target target, const RunSettings& settings) : target_(std::move(t
     worker_ = std::make_unique<ipc::Worker>(ipc::worker_path(runtime.worker), std::string(runtime.title),
                                             ipc::Seconds(settings.timeout_s), grace);
   });
-  send(Message::of(
-      Request::kLoad,
-      LoadRequest{target_.runtime, info_.library, target_.file, info_.settings.level, info_.settings.threads,
-                  info_.settings.device, target_.fed_initializers, settings.timeout_s, falls_back,
-                  falls_back ? fallback_library() : Path(), target_.signature, target_.missing}));
+  send(Message::of(Request::kLoad,
+                   LoadRequest{target_.runtime, info_.library, target_.file, info_.settings.level,
+                               info_.settings.threads, info_.settings.device, target_.fed_initializers,
+                               settings.timeout_s, falls_back, falls_back ? fallback_library() : Path(),
+                               target_.signature, target_.missing, target_.rsmtool_settings}));
   Message reply = receive();
   info_.version = reply.take<std::string>();
   info_.description = reply.take<std::string>();

@@ -25,6 +25,7 @@ struct Target {
   // Inputs that have a stored value, and are fed another. They follow the other inputs.
   std::vector<std::string> fed_initializers;
   std::optional<double> missing;  // a value that XGBoost is to take for NaN
+  std::string rsmtool_settings;   // for a pickled learner: JSON, or empty
 };
 
 // The name of an existing file is never split. `default_runtime` is asked when the text names none.

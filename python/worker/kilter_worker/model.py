@@ -31,7 +31,8 @@ class Description:
     input_type: str = "float64"  # what the model computes in
     categories: dict[str, list[Any]] = field(default_factory=dict)  # by feature; the input holds positions
     classes: list[Any] = field(default_factory=list)  # as `class_labels` gives them
-    format: str = ""  # of what `export` gives: lightgbm, xgboost, sklearn; empty if it gives nothing
+    format: str = ""  # of what `export` gives: lightgbm, xgboost, sklearn, skll; empty if it gives nothing
+    metadata: dict[str, str] = field(default_factory=dict)  # further entries, as a converted model has them
     notes: list[str] = field(default_factory=list)  # whole sentences, for the user
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import platform
 import sys
 import warnings
@@ -42,7 +43,7 @@ class Session:
     def load(self, request: Fields, files: list[bytes]) -> Reply:
         thing, notes = loading.load(files[0].decode(sys.getfilesystemencoding(), "surrogateescape"))
         warnings.simplefilter("ignore")  # printing one for each call would be timed
-        self.model = kinds.model_of(thing, request["threads"])
+        self.model = kinds.model_of(thing, request["threads"], json.loads(request["rsmtool"] or "{}"))
         self.model.description.notes += notes
         return self.describe(request, [])
 

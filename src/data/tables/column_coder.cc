@@ -1,8 +1,10 @@
 #include "data/tables/column_coder.h"
 
+#include <bit>
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/feature_rules.h"
 #include "base/floats.h"
 #include "base/text.h"
 #include "data/tables/names.h"
@@ -17,8 +19,8 @@ std::optional<double> plain_value(std::string_view text) {
 
 }  // namespace
 
-ColumnCoder::ColumnCoder(const Features& features, size_t feature, std::string name)
-    : name_(std::move(name)) {
+ColumnCoder::ColumnCoder(const Features& features, size_t feature, std::string name, bool text_is_missing)
+    : name_(std::move(name)), text_is_missing_(text_is_missing) {
   const auto list = features.categories.find(feature);
   if (list == features.categories.end()) return;
   categorical_ = true;
@@ -89,6 +91,7 @@ double ColumnCoder::from_cell(std::string_view cell, NumberReader& numbers) {
   if (is_missing_word(text)) return kNan;
   if (const std::optional<double> truth = parse_truth(text)) return from_number(*truth);
   if (categorical_ && !has_number_categories_) return unseen(text);
+  if (text_is_missing_) return std::bit_cast<double>(kTextCellBits);
   fail("expected a number, found {}; correct it, or leave the cell empty if it is missing", quote(text));
 }
 

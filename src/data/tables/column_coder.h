@@ -15,7 +15,7 @@ namespace kilter {
 class ColumnCoder {
  public:
   // `name` is the table's name for the column.
-  ColumnCoder(const Features& features, size_t feature, std::string name);
+  ColumnCoder(const Features& features, size_t feature, std::string name, bool text_is_missing = false);
 
   const std::string& name() const { return name_; }
   bool has_text_categories() const { return !by_text_.empty(); }
@@ -40,6 +40,7 @@ class ColumnCoder {
   double unseen(std::string_view text);
 
   std::string name_;
+  bool text_is_missing_;
   bool categorical_ = false;
   bool has_number_categories_ = false;
   std::map<std::string, double, std::less<>> by_text_;

@@ -7,7 +7,7 @@ namespace kilter {
 void TableReader::match(const TableQuery& query, const std::vector<std::string>& header) {
   columns_ = match_columns(query.features, header, match_notes_);
   for (size_t feature = 0; feature < columns_.size(); ++feature) {
-    coders_.emplace_back(query.features, feature, header[columns_[feature]]);
+    coders_.emplace_back(query.features, feature, header[columns_[feature]], query.options.text_is_missing);
   }
   is_text_.resize(columns_.size());
   for (const size_t feature : query.text_features) {

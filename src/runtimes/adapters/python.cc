@@ -61,6 +61,7 @@ Signature signature_of(const Json& model) {
   signature.metadata = {{"kilter_format", "1"},
                         {"feature_names", features.dump()},
                         {"categories", model.at("categories").dump()}};
+  for (const auto& [key, value] : model.at("metadata").items()) signature.metadata[key] = value;
   return signature;
 }
 
@@ -79,7 +80,10 @@ class PickledModel final : public LoadedModel {
  public:
   explicit PickledModel(const LoadRequest& request) : python_(process_of(request.library)) {
     const Json model =
-        call(python_, {{"request", "load"}, {"threads", request.threads}}, {request.model.string()}).fields;
+        call(python_,
+             {{"request", "load"}, {"threads", request.threads}, {"rsmtool", request.rsmtool_settings}},
+             {request.model.string()})
+            .fields;
     signature_ = signature_of(model);
     const std::vector<std::string> libraries = model.at("libraries");
     description_ = libraries.empty() ? "CPU" : printable(fmt::to_string(fmt::join(libraries, ", ")));

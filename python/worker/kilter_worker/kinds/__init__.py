@@ -6,13 +6,16 @@ from typing import Any
 
 from .. import Refusal
 from ..model import Model
-from . import lightgbm_models, sklearn_models, xgboost_models
+from . import lightgbm_models, rsmtool_models, sklearn_models, xgboost_models
 
 # The first that recognises an object takes it.
 KINDS = [lightgbm_models.recognise, xgboost_models.recognise, sklearn_models.recognise]
 
 
-def model_of(thing: Any, threads: int) -> Model:
+def model_of(thing: Any, threads: int, rsmtool_settings: dict[str, Any] | None = None) -> Model:
+    found = rsmtool_models.recognise(thing, threads, rsmtool_settings or {})
+    if found:
+        return found
     name = type(thing).__name__
     if callable(getattr(thing, "get_raw_model", None)):
         raw = thing.get_raw_model()

@@ -1,0 +1,2 @@
+def FeatureSet(name, ids, features):
+    return features

@@ -93,7 +93,12 @@ class Hearing {
       later_ = std::count_if(chosen + 1, suspects.end(), [&](const Suspect& later) {
         return later.node != chosen->node && later.local.error > noise_of(later.coarsest);
       });
-      if (convict(refined(*chosen))) return std::nullopt;
+      try {
+        refine(*chosen);
+      } catch (const Error& failure) {
+        result_.notes.push_back(fmt::format("the search for fewer nodes stopped: {}", failure.what()));
+      }
+      if (convict(*chosen)) return std::nullopt;
     }
     if (!aside.empty()) result_.details.push_back(aside);
     return acquittal_;
@@ -131,7 +136,7 @@ class Hearing {
   }
 
   // If memory let only some tensors be exposed, looks again between the two that enclose the fault.
-  Suspect refined(Suspect suspect) const {
+  void refine(Suspect& suspect) const {
     std::optional<Lab> reference(inquiry_.reference);
     std::optional<Lab> candidate(inquiry_.candidate);
     for (int round = 0; round < kMostRefinements; ++round) {
@@ -147,7 +152,6 @@ class Hearing {
       if (closer.empty()) break;
       suspect = std::move(closer[0]);
     }
-    return suspect;
   }
 
   void point_at(const Node& node, const Suspect& suspect) {

@@ -94,7 +94,7 @@ class Matcher {
       ++shared;
       alike += other->op == node->op ? 1 : 0;
     }
-    return shared - alike <= std::max(shared / 10, 2);
+    return 2 * alike >= std::ssize(reference_nodes_) && shared - alike <= std::max(shared / 10, 2);
   }
 
   bool have_the_same_operators() const {

@@ -134,8 +134,11 @@ double noise_of(DType dtype) {
 
 std::string place_of(const Shape& shape, int64_t index) {
   Shape place(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0 && shape[axis] > 0; index /= shape[axis])
-    place[axis] = index % shape[axis];
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    const int64_t size = std::max<int64_t>(shape[axis], 1);
+    place[axis] = index % size;
+    index /= size;
+  }
   return to_string(place);
 }
 

@@ -53,7 +53,9 @@ class Learner(Model):
     def feature_set(self, rows: Array, names: list[str]) -> Any:
         from skll.data import FeatureSet
 
-        return FeatureSet("rows", range(len(rows)), features=[dict(zip(names, row)) for row in rows.tolist()])
+        return FeatureSet(
+            "rows", list(range(len(rows))), features=[dict(zip(names, row)) for row in rows.tolist()]
+        )
 
     def prepare(self, rows: Array) -> Any:
         return self.feature_set(rows, self.names)

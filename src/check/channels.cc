@@ -57,6 +57,7 @@ void ChannelTally::add(const OutputPair& pair, const Tolerance& tolerance, int64
 std::vector<int64_t> ChannelTally::ruined(const std::vector<Sums>& channels) const {
   constexpr double kLeastGap = 16;
   constexpr double kLeastShareLost = 0.1;
+  constexpr double kDeadShare = 1e-6;  // of the largest value: a channel below it holds only rounding
   const double blind = kDefaultSteps * step_;
   double largest_small = 0;
   double least_large = kInfinity;
@@ -71,6 +72,7 @@ std::vector<int64_t> ChannelTally::ruined(const std::vector<Sums>& channels) con
     return indices;
   for (size_t i = 0; i < channels.size(); ++i) {
     const Sums& sums = channels[i];
+    if (sums.peak < kDeadShare * largest) continue;
     if (sums.peak <= blind && std::sqrt(sums.squared_error) > kLeastShareLost * std::sqrt(sums.squared_value))
       indices.push_back(static_cast<int64_t>(i));
   }

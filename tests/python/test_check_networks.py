@@ -157,6 +157,7 @@ def test_one_scale_ruins_one_channel(shop):
     assert "4 steps of 1.18" in result["said"]
     shop(f"check float.onnx int8.onnx {ranges}200 --steps 0.25 --no-explain", expect=1)
     shop(f"check float.onnx int8.onnx {ranges}1 --steps 1")
+    shop(f"check float.onnx int8.onnx {ranges}1e-20")  # a dead channel has nothing to lose
 
 
 def test_a_quantised_output_is_judged_in_steps(shop):

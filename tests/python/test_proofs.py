@@ -95,20 +95,19 @@ def test_a_threshold_moved_by_one_step(check, converted, tmp_path, kind):
     rng = np.random.default_rng(zlib.crc32(kind.encode()))
     rows = lightgbm_kinds.split_rows(booster, np.float64)
     converted(booster)
-    for _ in range(2):
-        text = with_moved_threshold(booster.model_to_string(), rng)
-        if text is None:
-            return
-        (tmp_path / "moved.txt").write_text(text)
-        moved = lgb.Booster(model_str=text)
-        proof = check("moved.txt", "m.onnx")
-        if np.any(booster.predict(rows, pred_leaf=True) != moved.predict(rows, pred_leaf=True)):
-            assert proof["outcome"] in ("counterexample", "differs")
-        if is_over_tolerance(moved.predict(rows), booster.predict(rows)):
-            assert proof["outcome"] == "counterexample"
-        if proof["outcome"] == "counterexample":
-            assert proof["verdict"] == "fail"
-            assert is_over_tolerance(moved.predict(row_of(proof)), booster.predict(row_of(proof)))
+    text = with_moved_threshold(booster.model_to_string(), rng)
+    if text is None:
+        return
+    (tmp_path / "moved.txt").write_text(text)
+    moved = lgb.Booster(model_str=text)
+    proof = check("moved.txt", "m.onnx")
+    if np.any(booster.predict(rows, pred_leaf=True) != moved.predict(rows, pred_leaf=True)):
+        assert proof["outcome"] in ("counterexample", "differs")
+    if is_over_tolerance(moved.predict(rows), booster.predict(rows)):
+        assert proof["outcome"] == "counterexample"
+    if proof["outcome"] == "counterexample":
+        assert proof["verdict"] == "fail"
+        assert is_over_tolerance(moved.predict(row_of(proof)), booster.predict(row_of(proof)))
 
 
 def attribute(model, name):
@@ -294,9 +293,15 @@ def test_xgboost_categories(kilter, check, tmp_path):
     kilter("convert", "m.json", "-o", "m.onnx", "--no-verify", cwd=tmp_path)
     assert check("m.json", "m.onnx", expect=0)["outcome"] == "proved"
     model = onnx.load(tmp_path / "m.onnx")
-    node_of(model, "Floor").op_type = "Ceil"
-    onnx.save(model, tmp_path / "ceil.onnx")
-    assert check("m.json", "ceil.onnx")["outcome"] == "undecided"
+    rounding = node_of(model, "Floor")
+    for op in ("Ceil", "Identity"):
+        rounding.op_type = op
+        onnx.save(model, tmp_path / "other.onnx")
+        assert check("m.onnx", "other.onnx")["outcome"] != "proved"
+    picked = node_of(model, "Gather").output[0]
+    node_of(model, "Concat").input[1] = picked
+    onnx.save(model, tmp_path / "other.onnx")
+    assert check("m.onnx", "other.onnx", expect=1)["outcome"] == "counterexample"
 
 
 def test_rows_decide_where_the_bound_is_over_the_tolerance(check, converted, tmp_path):

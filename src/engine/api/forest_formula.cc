@@ -268,7 +268,8 @@ std::optional<std::vector<int64_t>> floored_columns(const engine::Matcher& match
 void bypass_floor(const engine::Matcher& match, const engine::TreeOp& trees, Node& node) {
   const auto columns = floored_columns(match, node.inputs[0]);
   if (!columns) return;
-  const ValueId source = match.maker(node.inputs[0])->inputs[0];
+  const Node* widening = match.maker(match.maker(node.inputs[0])->inputs[0]);
+  const ValueId source = widening->inputs[0];
   if (match.rank(source) != 2 || !match.type(source).dims->back().known()) return;
   const int64_t width = match.type(source).dims->back().size;
   const auto is_code = [](double member) { return member >= 0 && member < kInfinity; };
@@ -276,6 +277,7 @@ void bypass_floor(const engine::Matcher& match, const engine::TreeOp& trees, Nod
   for (size_t at = 0, count = forest.splits.size(); at < count; ++at) {
     Forest::Split split = forest.splits[at];
     const int64_t copy = split.feature - width;
+    if (split.reading != Forest::Reading::kPlain) return;
     if (copy < 0) continue;
     if (copy >= std::ssize(*columns) || (*columns)[copy] < 0 || (*columns)[copy] >= width ||
         split.test != Forest::Test::kMember || !std::ranges::all_of(forest.sets[split.set], is_code)) {
@@ -303,17 +305,20 @@ ForestFormula formula_of(engine::Graph graph) {
   // No higher level, so that no other fusion hides the nodes after the trees.
   engine::optimise(graph, 1);
   std::map<ValueId, DType> sum_types;
-  const engine::Matcher match(graph);
-  for (Node& node : graph.nodes) {
-    const auto* trees = dynamic_cast<const engine::TreeOp*>(node.op.get());
-    if (trees == nullptr) continue;
+  for (const Node& node : graph.nodes) {
+    if (dynamic_cast<const engine::TreeOp*>(node.op.get()) == nullptr) continue;
     if (node.outputs.back() == engine::kNoValue) return {.obstacle = "it gives no scores of trees"};
     // ONNX does not say. ONNX Runtime sums in the type that the trees are fed.
     const bool is_wide = graph.types[node.inputs[0]].dtype == DType::kFloat64;
     sum_types[node.outputs.back()] = is_wide ? DType::kFloat64 : DType::kFloat32;
-    bypass_floor(match, *trees, node);
   }
   engine::fuse_tree_inputs(graph);
+  // After that pass, which would overwrite the splits' readings.
+  const engine::Matcher match(graph);
+  for (Node& node : graph.nodes) {
+    if (const auto* trees = dynamic_cast<const engine::TreeOp*>(node.op.get()))
+      bypass_floor(match, *trees, node);
+  }
   engine::remove_dead_code(graph);
   try {
     return FormulaReader(graph, std::move(sum_types)).read();

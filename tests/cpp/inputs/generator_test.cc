@@ -90,7 +90,7 @@ std::string attention(const std::string& hide, const std::string& type = "int64"
                      type, hide);
 }
 
-const std::string kEncoder =
+constexpr const char* kEncoder =
     R"((int64[B, L] p, int64[B, L] q) => (float y) <float one = {1}, float low = {-1e4},
     float[2] t = {1, 2}> { f = Cast<to = 1>(MASK) n = Sub(one, f) b = Mul(n, low) e = Gather(t, IDS)
     z = Add(e, b) y = Softmax(z) })";
@@ -108,8 +108,9 @@ std::string positions(int limit) {
                      table(limit));
 }
 
-const std::string kAnyLength = "(float[1, L] x) => (float y) { y = Relu(x) }";
-const std::string kOneLength = "(float[1, L] x) => (float y) <int64[2] s = {1, 10}> { y = Reshape(x, s) }";
+constexpr const char* kAnyLength = "(float[1, L] x) => (float y) { y = Relu(x) }";
+constexpr const char* kOneLength =
+    "(float[1, L] x) => (float y) <int64[2] s = {1, 10}> { y = Reshape(x, s) }";
 
 TEST_F(Inputs, IndicesSpanTheirTable) {
   EXPECT_EQ(range_of({lookup(100, "y = Gather(t, x)")}), std::pair(0.0, 99.0));

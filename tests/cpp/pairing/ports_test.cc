@@ -19,7 +19,7 @@ using testing::IsEmpty;
 using Doubles = std::vector<double>;
 
 const Dim kOpen;
-const Quantization kUnit{{1.0F / 256}, {-128}};
+Quantization unit_range() { return {{1.0F / 256}, {-128}}; }
 
 auto throws(const std::string& text) { return testing::ThrowsMessage<Error>(HasSubstr(text)); }
 
@@ -193,7 +193,7 @@ TEST(Mismatches, OfCountAndShapeAreResults) {
 
 TEST(Quantize, RoundsAndClamps) {
   const Tensor real = Tensor::of(Doubles{0.5, 0.7 / 256, 0.5 / 256, 0.4 / 256, -1, 2, kNan});
-  EXPECT_THAT(to_vector<int>(quantize(real, kUnit, kInt8)),
+  EXPECT_THAT(to_vector<int>(quantize(real, unit_range(), kInt8)),
               ElementsAre(0, -127, -127, -128, -128, 127, -128));
 }
 
@@ -207,7 +207,7 @@ TEST(Quantize, GoesByChannel) {
 
 TEST(Quantized, PortsMeetFloatsAsRealValues) {
   const Endpoint onnx = model("a.onnx", {port("x", {1})});
-  const Endpoint lite = model("b.tflite", {port("x", {1}, kInt8)}, {{.quantization = kUnit}});
+  const Endpoint lite = model("b.tflite", {port("x", {1}, kInt8)}, {{.quantization = unit_range()}});
   const Value half{.tensor = Tensor::of<float>({0.5})};
   const Feed stored = InputPairing(onnx, lite).convert({half});
   EXPECT_THAT(stored[0].tensor.values<int8_t>(), ElementsAre(0));
@@ -222,7 +222,7 @@ TEST(Quantized, PortsMeetFloatsAsRealValues) {
 
 TEST(Quantized, IntegersPassAsTheyAreWhereOneSideHasNoStepsOrHidesThem) {
   const std::vector bytes{port("x", {1}, kInt8)};
-  const Endpoint onnx = model("a.onnx", bytes, {{.quantization = kUnit}});
+  const Endpoint onnx = model("a.onnx", bytes, {{.quantization = unit_range()}});
   const Value stored{.tensor = Tensor::of<int8_t>({5})};
   for (const Endpoint& other :
        {model("b.tflite", bytes), model("b.onnx", bytes, {{.quantization = {{{1}, {0}}}}})}) {

@@ -52,9 +52,9 @@ ForestProof compare(const ForestFormula& a, const ForestFormula& b, size_t featu
   return prove(a, b, {.features = features});
 }
 
-const std::vector<double> kThresholds = {-kInfinity, -FLT_MAX, -1,  -0.5, -kBand, 0,       kBand, 0.1,
-                                         1,          2,        2.5, 3,    0x1p24, FLT_MAX, 1e300, kInfinity};
-const std::vector<double> kMembers = {-1, 0, 0.1, 1, 2, 3, 0x1p24, kInfinity};
+constexpr auto kThresholds = std::to_array<double>(
+    {-kInfinity, -FLT_MAX, -1, -0.5, -kBand, 0, kBand, 0.1, 1, 2, 2.5, 3, 0x1p24, FLT_MAX, 1e300, kInfinity});
+constexpr auto kMembers = std::to_array<double>({-1, 0, 0.1, 1, 2, 3, 0x1p24, kInfinity});
 
 // Every value at which a split made of those numbers can change its mind, and its neighbours.
 std::vector<double> telling_values(DType type) {

@@ -53,6 +53,7 @@ void expect_undisturbed(const Program& program, const std::vector<Tensor>& input
       alone.back().push_back(output.kept());
   }
   std::vector<std::jthread> callers;
+  callers.reserve(4);
   for (size_t caller = 0; caller < 4; ++caller) {
     callers.emplace_back([&, caller] {
       Session session(program, 2);

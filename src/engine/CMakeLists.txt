@@ -28,3 +28,8 @@ target_compile_definitions(kilter_engine_api PRIVATE KILTER_VERSION="${PROJECT_V
 if(NOT SKBUILD)
   include("${PROJECT_SOURCE_DIR}/cmake/Package.cmake")
 endif()
+
+# Protobuf's headers add a member to each message under TSan, which the libraries were built without.
+if(KILTER_SANITIZE STREQUAL thread)
+  target_compile_options(kilter_engine_import PRIVATE -U__SANITIZE_THREAD__)
+endif()

@@ -146,11 +146,12 @@ Job job_for(Options options, Result (*function)(const Options&)) {
 }
 
 void add_convert(CLI::App& app, Job& job) {
-  CLI::App& command = *app.add_subcommand("convert", "Convert a LightGBM model to ONNX, and verify it");
+  CLI::App& command = *app.add_subcommand("convert", "Convert a model to ONNX, and verify it");
   command.usage("Usage: kilter convert SOURCE -o MODEL.onnx [OPTIONS]");
   command.footer(help::kConvert);
   const auto options = std::make_shared<ConvertOptions>();
-  add_path(command, "SOURCE", options->source, "A model from LightGBM's save_model")
+  add_path(command, "SOURCE", options->source,
+           "A LightGBM or XGBoost file, a pickle, or an RSMTool experiment")
       ->required()
       ->type_name("");
   add_path(command, "-o,--output", options->output, "The ONNX file to write")->required();
@@ -272,7 +273,9 @@ void add_inspect(CLI::App& app, Job& job) {
   command.usage("Usage: kilter inspect MODEL [OPTIONS]");
   command.footer(help::kInspect);
   const auto options = std::make_shared<InspectJobOptions>();
-  add_path(command, "MODEL", options->model, "An ONNX, LightGBM or XGBoost file")->required()->type_name("");
+  add_path(command, "MODEL", options->model, "An ONNX, .tflite, LightGBM or XGBoost file")
+      ->required()
+      ->type_name("");
   command.add_flag("--passes", options->passes, "Print the graph after import and each pass");
   add_result_files(command, options->common);
   add_shapes(command, options->common);

@@ -86,7 +86,7 @@ std::optional<Experiment> Experiment::find(const Path& source) {
   for (const Path& folder : {source / "output", source}) {
     const std::vector<std::string> ids = ids_in(folder);
     if (ids.empty()) continue;
-    const Experiment first{folder, ids[0]};
+    Experiment first{folder, ids[0]};
     if (ids.size() == 1) return first;
     fail("{} holds the experiments {}; name one by its .model or feature file, as in:\n  {}", folder.string(),
          quote_some(ids),

@@ -31,5 +31,5 @@ endif()
 
 # Protobuf's headers add a member to each message under TSan, which the libraries were built without.
 if(KILTER_SANITIZE STREQUAL thread)
-  target_compile_options(kilter_engine_import PRIVATE -U__SANITIZE_THREAD__)
+  target_compile_options(kilter_engine_import PRIVATE -fno-sanitize=thread)
 endif()

@@ -17,7 +17,8 @@ kilter_test(engine kilter_engine_api ONNX::onnx ONNX::onnx_proto protobuf::libpr
 kilter_test(threads kilter_engine_api ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 target_sources(threads_test PRIVATE engine/models.cc)
 if(KILTER_SANITIZE STREQUAL thread)
-  target_compile_options(threads_test PRIVATE -U__SANITIZE_THREAD__) # see src/engine/CMakeLists.txt
+  # It holds protobuf's messages: see src/engine/CMakeLists.txt.
+  set_source_files_properties(engine/models.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
 kilter_test(conformance kilter_engine_api)
 file(GLOB onnx_cases "${ONNX_DIR}/../../python3*/site-packages/onnx/backend/test/data")

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,9 @@ import pytest
 if "libasan" in os.environ.get("LD_PRELOAD", ""):
     for variable in ("LD_PRELOAD", "ASAN_OPTIONS", "PYTHONPATH"):
         os.environ.pop(variable, None)
+
+# A shell starts background jobs with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Command:
